@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Event text in perf's -e syntax, as perf_event_attr. Nothing is opened here. */
+#ifndef PL_EVENT_EVENT_H
+#define PL_EVENT_EVENT_H
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+enum {
+    PL_EVENT_MAX_TEXT = 4096, /* bytes in one text */
+    PL_EVENT_MAX_LIST = 256,  /* events in one list */
+};
+
+/* The attr.type of an `unavailable` event. No PMU has it, so it cannot open as something else. */
+#define PL_EVENT_NO_TYPE 0x7fffffffU
+
+enum pl_event_class {
+    PL_EVENT_CLOCK,    /* task-clock and cpu-clock, however they were spelled */
+    PL_EVENT_SOFTWARE, /* other software events, tracepoints, breakpoints: never multiplexed */
+    PL_EVENT_HARDWARE, /* of any other PMU that can follow a task */
+    PL_EVENT_UNCORE,   /* of a PMU with a `cpumask`: belongs to no task */
+};
+
+struct pl_event {
+    char *name; /* the column: as written, a name= term, or a defined name */
+    /* Only what the text decides: type, size, configs, breakpoint fields, modifiers. */
+    struct perf_event_attr attr;
+    enum pl_event_class class;
+    unsigned group;    /* the members of one {group} share a number above 0 */
+    double scale;      /* 1 unless sysfs gives one */
+    char *unit;        /* NULL for a plain count */
+    char *cpus;        /* the PMU's `cpumask` or `cpus` list, or NULL */
+    bool kernel_only;  /* reads a false 0 with exclude_kernel */
+    bool levels_given; /* has a u, k or h modifier, so it must not fall back to :u */
+    bool guest_given;  /* has a G or H modifier, so exclude_guest must not be dropped */
+    char *unavailable; /* NULL, or why this machine cannot even encode it, with the remedy */
+};
+
+struct pl_event_list {
+    struct pl_event *items;
+    size_t count;
+    unsigned groups; /* the highest group number so far */
+};
+
+/* Names made with pmu.define. */
+struct pl_event_names {
+    struct pl_event_name {
+        char *name, *text;
+    } * items;
+    size_t count;
+};
+
+/* Appends the events of `text`. On failure the list is as it was. `names` may be NULL. */
+int pl_event_parse(struct pl_event_list *list, const char *text, const struct pl_event_names *names,
+                   struct pl_error *error);
+/* Whether both count the same thing, whatever they are called. */
+bool pl_event_same(const struct pl_event *a, const struct pl_event *b);
+void pl_event_clear(struct pl_event *event);
+void pl_event_list_clear(struct pl_event_list *list);
+
+/* Checks that `text` parses and that `name` is a plain word that is not taken. */
+int pl_event_define(struct pl_event_names *names, const char *name, const char *text,
+                    struct pl_error *error);
+void pl_event_names_clear(struct pl_event_names *names);
+
+/* Whether sysfs shows a core PMU, which counts cycles and instructions. */
+bool pl_event_has_core_pmu(void);
+/* Why there is none and what to do, for a message that begins `cannot count "x": `. */
+const char *pl_event_no_pmu_reason(void);
+/* 0 if tracepoints can be looked up, else a negative errno with the cause and the remedy. */
+int pl_event_check_tracefs(struct pl_error *error);
+
+#endif

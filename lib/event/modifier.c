@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The letters after an event or a group. */
+#include <stdlib.h>
+
+#include "base/buf.h"
+#include "event/parser.h"
+
+enum {
+    MOST_PRECISE = 3
+};
+
+/* P, S and W only steer perf's sampling and its retries. They change no count. */
+static const char accepted[] = "ukhIGHpPDeWS";
+
+static const char *refusal(char letter)
+{
+    if (letter == 'b')
+        return "makes perf count through BPF, which pmulua does not use";
+    if (letter == 'R')
+        return "makes perf sample retirement latency, which is not a count";
+    return NULL;
+}
+
+bool pl_modifier_is_letter(char letter)
+{
+    return letter && (strchr(accepted, letter) || refusal(letter));
+}
+
+static int check(const char *letters, struct pl_error *error)
+{
+    if (!*letters)
+        return pl_fail(error, EINVAL,
+                       "no modifier follows the colon; remove it, or add one like u");
+    for (const char *at = letters; *at; at++) {
+        if (!pl_modifier_is_letter(*at))
+            return pl_fail(error, EINVAL,
+                           "unknown modifier in " PL_QUOTED
+                           "; the modifiers are u k h I G H p P D e W S",
+                           letters);
+        if (*at != 'p' && strchr(at + 1, *at))
+            return pl_fail(error, EINVAL, "modifier \"%c\" is given twice; remove one", *at);
+    }
+    for (const char *at = letters; *at; at++)
+        if (refusal(*at))
+            return pl_fail(error, EINVAL, "modifier \"%c\" %s; remove it", *at, refusal(*at));
+    return 0;
+}
+
+/* The first level named excludes the others; later ones add to it. */
+static void set_levels(struct pl_event *event, const char *letters)
+{
+    struct perf_event_attr *attr = &event->attr;
+
+    if (!strpbrk(letters, "ukh"))
+        return;
+    if (!attr->exclude_user && !attr->exclude_kernel && !attr->exclude_hv)
+        attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = 1;
+    attr->exclude_user &= !strchr(letters, 'u');
+    attr->exclude_kernel &= !strchr(letters, 'k');
+    attr->exclude_hv &= !strchr(letters, 'h');
+    event->levels_given = true;
+}
+
+static void set_guest(struct pl_event *event, const char *letters, bool of_group)
+{
+    struct perf_event_attr *attr = &event->attr;
+
+    if (strpbrk(letters, "GH")) {
+        if (!event->guest_given)
+            attr->exclude_guest = attr->exclude_host = 1;
+        attr->exclude_guest &= !strchr(letters, 'G');
+        attr->exclude_host &= !strchr(letters, 'H');
+        event->guest_given = true;
+    } else if (!event->guest_given) {
+        /* In perf an event's own modifiers drop the default, unless u or p is among them. */
+        bool user = event->levels_given && !attr->exclude_user;
+
+        attr->exclude_guest = user || attr->precise_ip || (of_group && attr->exclude_guest);
+    }
+}
+
+static int extend_name(struct pl_event *event, struct pl_naming *naming, const char *letters)
+{
+    struct pl_buf name = {0};
+    size_t size = strlen(event->name);
+    const char *present = event->name + size - naming->letters;
+
+    if (naming->fixed)
+        return 0;
+    pl_buf_str(&name, event->name);
+    if (naming->letters == 0 && event->name[size - 1] != '/')
+        pl_buf_char(&name, ':');
+    for (const char *at = letters; *at; at++) {
+        if (*at == 'p' || !strchr(present, *at)) {
+            pl_buf_char(&name, *at);
+            naming->letters++;
+        }
+    }
+    if (!pl_buf_text(&name)) {
+        pl_buf_free(&name);
+        return -ENOMEM;
+    }
+    free(event->name);
+    event->name = name.data;
+    return 0;
+}
+
+int pl_modifier_apply(struct pl_parser *parser, size_t first, const char *letters, bool of_group)
+{
+    unsigned precise = 0;
+    int status = check(letters, parser->error);
+
+    if (status < 0)
+        return status;
+    for (const char *at = letters; *at; at++)
+        precise += *at == 'p';
+    for (size_t i = first; i < parser->list->count; i++) {
+        struct pl_event *event = &parser->list->items[i];
+        bool leads = i == first || !event->group || event->group != event[-1].group;
+
+        if (event->attr.precise_ip + precise > MOST_PRECISE)
+            return pl_fail(parser->error, EINVAL, "the highest precision is ppp; remove a p");
+        event->attr.precise_ip += precise;
+        event->attr.exclude_idle |= strchr(letters, 'I') != NULL;
+        event->attr.pinned |= leads && strchr(letters, 'D');
+        event->attr.exclusive |= leads && strchr(letters, 'e');
+        set_levels(event, letters);
+        set_guest(event, letters, of_group);
+        if (extend_name(event, &parser->naming[i], letters) < 0)
+            return pl_no_memory(parser->error);
+    }
+    return 0;
+}

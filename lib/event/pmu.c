@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the PMUs that an event belongs to, and makes one event for each. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "event/format.h"
+#include "event/sysfs.h"
+
+/* Encodes the event that was just added. */
+static int encode(struct pl_parser *parser, struct pl_event *event, const char *pmu,
+                  const struct pl_terms *terms, const struct pl_phrase *phrase)
+{
+    int status = pl_format_encode(event, pmu, terms, parser->error);
+
+    if (status == -EACCES) {
+        event->attr.type = PL_EVENT_NO_TYPE;
+        event->class = PL_EVENT_HARDWARE;
+        event->unavailable = strdup(parser->error->text);
+        return event->unavailable ? 1 : pl_no_memory(parser->error);
+    }
+    if (status < 0)
+        pl_error_prefix(parser->error, "event " PL_QUOTED ": ", phrase->written);
+    return status < 0 ? status : 1;
+}
+
+/* A sysfs that is closed to us is a machine without PMUs; any other failure is reported. */
+static int check_listing(struct pl_parser *parser, int status)
+{
+    if (status == 0 || status == -EACCES)
+        return 0;
+    if (status == -ENOMEM)
+        return pl_no_memory(parser->error);
+    return pl_fail(parser->error, -status, "cannot read " PL_PMU_ROOT ": %s", pl_sysfs(),
+                   strerror(-status));
+}
+
+/* "uncore_imc" is the family of uncore_imc_0, uncore_imc_1, ... */
+static bool in_family(const char *pmu, const char *word)
+{
+    size_t size = strlen(word);
+
+    if (strpbrk(word, "*?["))
+        return fnmatch(word, pmu, 0) == 0;
+    if (strncmp(pmu, word, size) != 0)
+        return false;
+    const char *number = pmu + size;
+    if (*number == '_')
+        number++;
+    else if (*number && word[size - 1] >= '0' && word[size - 1] <= '9')
+        return false; /* uncore_cha_10 is no kind of uncore_cha_1 */
+    return number[strspn(number, "0123456789")] == '\0';
+}
+
+static bool matches(const char *pmu, const char *word)
+{
+    static const char prefix[] = "uncore_";
+
+    return in_family(pmu, word) ||
+           (strncmp(pmu, prefix, strlen(prefix)) == 0 && in_family(pmu + strlen(prefix), word));
+}
+
+int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase)
+{
+    struct pl_dir pmus;
+    int found = check_listing(parser, pl_sysfs_list_pmus(&pmus));
+    const char *exact = pl_dir_find(&pmus, phrase->head, false);
+
+    for (size_t i = 0; found >= 0 && i < pmus.count; i++) {
+        const char *pmu = pl_dir_name(&pmus, i);
+        struct pl_event *event;
+
+        if (exact ? pmu != exact : !matches(pmu, phrase->head))
+            continue;
+        found = pl_event_add(parser, &event, "%s/%s/", pmu, phrase->body);
+        if (found == 0)
+            found = encode(parser, event, pmu, &phrase->terms, phrase);
+    }
+    pl_dir_free(&pmus);
+    return found;
+}
+
+static int add_alias(struct pl_parser *parser, const char *pmu, const char *word,
+                     const struct pl_phrase *phrase)
+{
+    struct pl_terms terms = phrase->terms;
+    struct pl_event *event;
+
+    if (terms.count == PL_EVENT_MAX_TERMS)
+        return pl_fail(parser->error, E2BIG,
+                       "event " PL_QUOTED ": more than %d terms; use config=", phrase->written,
+                       PL_EVENT_MAX_TERMS - 1);
+    memmove(terms.items + 1, terms.items, terms.count++ * sizeof(terms.items[0]));
+    terms.items[0] = (struct pl_term){.key = "event", .value = word};
+    int status = pl_event_add(parser, &event, "%s/%s%s%s/", pmu, word, terms.count > 1 ? "," : "",
+                              terms.count > 1 ? phrase->body : "");
+    return status < 0 ? status : encode(parser, event, pmu, &terms, phrase);
+}
+
+int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase)
+{
+    struct pl_dir pmus, aliases;
+    int found = check_listing(parser, pl_sysfs_list_pmus(&pmus));
+
+    for (size_t i = 0; found >= 0 && i < pmus.count; i++) {
+        const char *pmu = pl_dir_name(&pmus, i);
+        int status = check_listing(parser, pl_sysfs_list_aliases(&aliases, pmu));
+
+        if (status < 0)
+            found = status;
+        else if (pl_dir_find(&aliases, word, true))
+            found = add_alias(parser, pmu, word, phrase);
+        pl_dir_free(&aliases);
+    }
+    pl_dir_free(&pmus);
+    return found;
+}
+
+void pl_alias_offer(const struct pl_parser *parser, struct pl_suggest *suggest)
+{
+    struct pl_dir pmus, aliases;
+
+    (void)parser;
+    pl_sysfs_list_pmus(&pmus);
+    for (size_t i = 0; i < pmus.count; i++) {
+        pl_sysfs_list_aliases(&aliases, pl_dir_name(&pmus, i));
+        for (size_t j = 0; j < aliases.count; j++)
+            pl_suggest_offer(suggest, pl_dir_name(&aliases, j));
+        pl_dir_free(&aliases);
+    }
+    pl_dir_free(&pmus);
+}
