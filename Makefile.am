@@ -1,0 +1,115 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -Ilib -isystem libperf/uapi \
+	$(patsubst -I%,-isystem %,$(LUA_CFLAGS)) \
+	-DPL_VERSION='"$(VERSION)"' -DPL_LIBEXECDIR='"$(pkglibexecdir)"'
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARN_CFLAGS)
+
+## libperf, from the kernel source that configure unpacked
+
+KERNEL_TOOLS = libperf/tools
+LIBPERF_CPPFLAGS = -D_GNU_SOURCE -isystem $(KERNEL_TOOLS)/lib/perf/include \
+	-isystem $(KERNEL_TOOLS)/lib -isystem $(KERNEL_TOOLS)/include \
+	-isystem $(KERNEL_TOOLS)/arch/$(LINUX_ARCH)/include \
+	-isystem $(KERNEL_TOOLS)/arch/$(LINUX_ARCH)/include/uapi -isystem $(KERNEL_TOOLS)/include/uapi
+
+noinst_LTLIBRARIES = libkernelperf.la libshim.la libpmulua.la
+
+nodist_libkernelperf_la_SOURCES = \
+	libperf/tools/lib/perf/core.c libperf/tools/lib/perf/cpumap.c \
+	libperf/tools/lib/perf/evlist.c libperf/tools/lib/perf/evsel.c \
+	libperf/tools/lib/perf/lib.c libperf/tools/lib/perf/mmap.c \
+	libperf/tools/lib/perf/threadmap.c libperf/tools/lib/perf/xyarray.c \
+	libperf/tools/lib/api/fd/array.c libperf/tools/lib/zalloc.c
+libkernelperf_la_CPPFLAGS = $(LIBPERF_CPPFLAGS) -Dsyscall=pl_libperf_syscall -DLIBPERF_API=
+libkernelperf_la_CFLAGS = -std=gnu11 -fvisibility=hidden -fno-strict-aliasing -w
+
+# The kernel's headers replace some of the system's, so only the shim may see them.
+libshim_la_SOURCES = lib/source/libperf.c
+libshim_la_CPPFLAGS = -I$(srcdir)/lib $(LIBPERF_CPPFLAGS) -DLIBPERF_API=
+libshim_la_CFLAGS = $(AM_CFLAGS) -fno-strict-aliasing
+
+## The library
+
+libpmulua_la_SOURCES = include/pmulua.h \
+	lib/base/batch.c lib/base/batch.h lib/base/buf.c lib/base/buf.h lib/base/clock.h \
+	lib/base/error.c lib/base/error.h lib/base/escape.c lib/base/escape.h lib/base/file.c \
+	lib/base/file.h lib/base/identity.c lib/base/identity.h lib/base/map.c lib/base/map.h \
+	lib/base/notice.c lib/base/notice.h lib/base/spec.h lib/base/spec_action.c \
+	lib/base/spec_alert.c lib/base/spec_target.c lib/base/spec_watch.c lib/base/suggest.c \
+	lib/base/suggest.h lib/base/thread.c lib/base/thread.h lib/base/units.c \
+	lib/base/units.h lib/base/value.c lib/base/value.h lib/base/view.c lib/base/view.h \
+	lib/event/absent.c lib/event/breakpoint.c lib/event/defined.c lib/event/event.c \
+	lib/event/event.h lib/event/format.c lib/event/format.h lib/event/generic.c \
+	lib/event/modifier.c lib/event/parser.h lib/event/pmu.c lib/event/resolve.c \
+	lib/event/syntax.c lib/event/sysfs.c lib/event/sysfs.h lib/event/term.c \
+	lib/event/tracefs.c lib/event/tracepoint.c \
+	lib/target/cgroups.c lib/target/cgroups.h lib/target/match.c lib/target/match.h \
+	lib/target/processes.c lib/target/processes.h lib/target/procfs.c lib/target/procfs.h \
+	lib/target/series.c lib/target/series.h lib/target/threads.c lib/target/threads.h \
+	lib/source/bins.c lib/source/bins.h lib/source/cpu_ring.c lib/source/cpu_ring.h \
+	lib/source/cpu_totals.c lib/source/ledger.c lib/source/ledger.h lib/source/libperf.h \
+	lib/source/plan.c lib/source/plan.h lib/source/probe.c lib/source/probe.h \
+	lib/source/record.c lib/source/record.h lib/source/source.c lib/source/source.h \
+	lib/source/subject.c lib/source/subject.h lib/source/switch_engine.c lib/source/tally.c \
+	lib/source/tally.h lib/source/tap.c lib/source/tap.h lib/source/task_engine.c \
+	lib/source/timeline.c lib/source/timeline.h \
+	lib/rule/alert.c lib/rule/alert.h lib/rule/metric.c lib/rule/metric.h lib/rule/rollup.c \
+	lib/rule/rollup.h lib/rule/roster.c lib/rule/roster.h lib/rule/window.c \
+	lib/rule/window.h \
+	lib/action/exec.c lib/action/exec.h lib/action/protocol.h \
+	lib/output/csv.c lib/output/format.c lib/output/format.h lib/output/jsonl.c \
+	lib/output/sink.c lib/output/sink.h lib/output/table.c \
+	lib/run/check.c lib/run/collect.c lib/run/columns.c lib/run/declare.c lib/run/feed.c \
+	lib/run/launch.c lib/run/launch.h lib/run/queue.c lib/run/queue.h lib/run/respond.c \
+	lib/run/rules.c lib/run/sampler.c lib/run/session.c lib/run/session.h lib/run/start.c \
+	lib/script/api.c lib/script/callback.c lib/script/convert.c lib/script/row.c \
+	lib/script/script.c lib/script/script.h
+libpmulua_la_LIBADD = libshim.la libkernelperf.la $(LUA_LIBS) -lm
+
+# The standard library is compiled in, so that the hosts need no files beside them.
+PRELUDE = scripts/guard.lua scripts/pmulua.lua
+BUILT_SOURCES = lib/script/prelude.inc
+lib/script/prelude.inc: $(PRELUDE)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && for file in $^; do \
+	  echo "static const unsigned char $$(basename $$file .lua)[] = {"; \
+	  od -An -v -tu1 $$file | sed 's/[0-9][0-9]*/&,/g'; echo '};'; \
+	done >$@.new && mv $@.new $@
+
+# The helper's path is compiled in, and must follow a change of prefix.
+lib/action/exec.lo: Makefile
+
+## The hosts
+
+bin_PROGRAMS = pmulua
+pmulua_SOURCES = cli/check.c cli/cli.h cli/main.c cli/options.c cli/run.c
+pmulua_LDADD = libpmulua.la
+
+pkglibexec_PROGRAMS = pmulua-spawn
+pmulua_spawn_SOURCES = lib/action/helper.c
+
+COLLECTD_CPPFLAGS = -I$(srcdir)/include -DHAVE_CONFIG_H -isystem $(COLLECTD_INCLUDE) \
+	-isystem $(COLLECTD_INCLUDE)/..
+if HAVE_COLLECTD
+collectd_LTLIBRARIES = pmulua.la
+pmulua_la_SOURCES = plugins/collectd/plugin.c
+pmulua_la_CPPFLAGS = $(COLLECTD_CPPFLAGS)
+pmulua_la_LIBADD = libpmulua.la
+# nodelete: a stuck script's thread may outlive collectd's dlclose.
+pmulua_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete
+
+install-data-hook:
+	rm -f $(DESTDIR)$(collectddir)/pmulua.la
+uninstall-hook:
+	rm -f $(DESTDIR)$(collectddir)/pmulua.so
+endif
+
+dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*.md)
+examplesdir = $(docdir)/examples
+dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua)
+
+EXTRA_DIST = autogen.sh $(PRELUDE)
+CLEANFILES = $(BUILT_SOURCES)
+
+distclean-local:
+	rm -rf libperf

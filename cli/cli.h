@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the subcommands share. */
+#ifndef CLI_H
+#define CLI_H
+
+#include "pmulua.h"
+
+enum { EXIT_USAGE = 2, KEEP_GOING = -1 };
+
+struct cli_options {
+    bool checking; /* takes --json, and needs no script */
+    bool json, quiet;
+    const char *script;
+};
+
+__attribute__((format(printf, 1, 2))) void cli_error(const char *format, ...);
+/* Applies the arguments to the session and loads the script. Gives an exit status or KEEP_GOING. */
+int cli_prepare(struct pmulua_session *session, struct cli_options *options, int argc, char **argv);
+/* Gives `status`, or a failure if stdout could not be written. */
+int cli_flush(int status);
+
+/* The subcommands. argv[0] is their name. */
+int cli_run(struct pmulua_session *session, int argc, char **argv);
+int cli_check(struct pmulua_session *session, int argc, char **argv);
+
+#endif

@@ -1,0 +1,56 @@
+AC_PREREQ([2.69])
+AC_INIT([pmulua], [0.1.0])
+AC_CONFIG_SRCDIR([include/pmulua.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+AC_CANONICAL_HOST
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+PKG_CHECK_MODULES([LUA], [lua5.4], [],
+  [PKG_CHECK_MODULES([LUA], [lua >= 5.4 lua < 5.5], [],
+    [AC_MSG_ERROR([Lua 5.4 was not found; install liblua5.4-dev])])])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h was not found; install uthash-dev])])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])
+PMULUA_LIBPERF
+
+AC_ARG_WITH([collectd],
+  [AS_HELP_STRING([--with-collectd=DIR],
+    [collectd's headers @<:@/usr/include/collectd@:>@; --without-collectd builds no plugin])],
+  [], [with_collectd=check])
+AS_CASE([$with_collectd],
+  [yes|no|check], [COLLECTD_INCLUDE=/usr/include/collectd],
+  [COLLECTD_INCLUDE=$with_collectd])
+AC_MSG_CHECKING([for collectd's headers])
+have_collectd=no
+if test "$with_collectd" != no && test -f "$COLLECTD_INCLUDE/core/daemon/plugin.h"; then
+  have_collectd=yes
+fi
+AC_MSG_RESULT([$have_collectd])
+AS_CASE([$have_collectd/$with_collectd],
+  [no/check], [AC_MSG_WARN([the collectd plugin will not be built; install collectd-dev for it])],
+  [yes/*|no/no], [],
+  [AC_MSG_ERROR([$COLLECTD_INCLUDE has no core/daemon/plugin.h; install collectd-dev])])
+AC_SUBST([COLLECTD_INCLUDE])
+AM_CONDITIONAL([HAVE_COLLECTD], [test $have_collectd = yes])
+
+AC_ARG_WITH([collectd-plugindir],
+  [AS_HELP_STRING([--with-collectd-plugindir=DIR],
+    [where the plugin goes, such as /usr/lib/collectd @<:@EPREFIX/lib/collectd@:>@])],
+  [collectddir=$withval], [collectddir='${exec_prefix}/lib/collectd'])
+AC_SUBST([collectddir])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARN_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla"
+WARN_CFLAGS="$WARN_CFLAGS -Wwrite-strings -Wundef -Wno-format-truncation"
+test "$enable_werror" != yes || WARN_CFLAGS="$WARN_CFLAGS -Werror"
+AC_SUBST([WARN_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

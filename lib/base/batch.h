@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The raw readings of one watch over one interval, and the fold that makes every coarser view. */
+#ifndef PL_BASE_BATCH_H
+#define PL_BASE_BATCH_H
+
+#include <stddef.h>
+
+#include "base/identity.h"
+
+/* What one event did in one interval. `enabled` is 0 for a task that slept, which is a true zero. */
+struct pl_reading {
+    uint64_t count, enabled, running;
+};
+
+enum {
+    PL_LATE = 1,
+    PL_LOST = 2,
+    PL_PARTIAL = 4,
+    PL_EXIT = 8,
+    PL_PUBLIC_FLAGS = 15,
+    PL_RAN = 16,   /* a row without it only says that its identity exists */
+    PL_GONE = 32,  /* the identity's last row: it exited, or no longer matches */
+    PL_SHORT = 64, /* a batch cut by the start or the end of the run */
+};
+
+struct pl_row {
+    struct pl_identity *who;
+    unsigned flags;
+    struct pl_reading readings[];
+};
+
+struct pl_batch {
+    struct pl_batch *next; /* this and queued_ns are for whoever queues it */
+    uint64_t queued_ns;
+    uint64_t start_ns, end_ns;
+    /* It covers the intervals numbered first_slot to last_slot, which is one unless it is late. */
+    uint64_t first_slot, last_slot;
+    uint64_t unix_offset_ns; /* realtime minus monotonic */
+    unsigned flags;          /* apply to every row */
+    size_t events, count;
+    /* Private. */
+    size_t capacity;
+    char *rows;
+    uint32_t *index;
+};
+
+struct pl_batch *pl_batch_new(size_t events);
+void pl_batch_free(struct pl_batch *batch);
+/* The identity's row, added if need be. It moves when another is added. NULL without memory. */
+struct pl_row *pl_batch_row(struct pl_batch *batch, struct pl_identity *who);
+struct pl_row *pl_batch_find(const struct pl_batch *batch, uint64_t key);
+
+/*
+ * Adds the next batch to `into`. Past `max_rows`, new identities go to the row named other. Any
+ * way of splitting the same readings folds to the same result. What finds no memory is flagged lost.
+ */
+void pl_batch_fold(struct pl_batch *into, const struct pl_batch *next, size_t max_rows);
+/* Folds into *held, which is made if it is NULL. False without memory. */
+bool pl_batch_hold(struct pl_batch **held, const struct pl_batch *next);
+
+/* How many rows a fold that waits for a slow reader keeps apart. */
+enum { PL_HELD_ROWS = 100000 };
+
+static inline size_t pl_row_size(size_t events)
+{
+    return sizeof(struct pl_row) + events * sizeof(struct pl_reading);
+}
+
+static inline struct pl_row *pl_batch_at(const struct pl_batch *batch, size_t i)
+{
+    return (struct pl_row *)(batch->rows + i * pl_row_size(batch->events));
+}
+
+static inline void pl_readings_add(struct pl_reading *to, const struct pl_reading *from,
+                                   size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        to[i].count += from[i].count;
+        to[i].enabled += from[i].enabled;
+        to[i].running += from[i].running;
+    }
+}
+
+/* The count, scaled to the whole time if the event was multiplexed. NaN if it never ran. */
+double pl_reading_estimate(const struct pl_reading *reading);
+
+#endif

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "base/buf.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+bool pl_buf_grow(struct pl_buf *buf, size_t more)
+{
+    size_t capacity = buf->capacity ? buf->capacity : 128;
+
+    while (capacity - buf->size < more)
+        capacity *= 2;
+    char *data = realloc(buf->data, capacity);
+    if (!data) {
+        buf->failed = true;
+        return false;
+    }
+    buf->data = data;
+    buf->capacity = capacity;
+    return true;
+}
+
+void pl_buf_free(struct pl_buf *buf)
+{
+    free(buf->data);
+    *buf = (struct pl_buf){0};
+}
+
+const char *pl_buf_text(struct pl_buf *buf)
+{
+    pl_buf_char(buf, '\0');
+    if (buf->failed)
+        return NULL;
+    buf->size--;
+    return buf->data;
+}
+
+void pl_buf_printf(struct pl_buf *buf, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args);
+    va_end(args);
+    if (buf->capacity - buf->size <= size && !pl_buf_grow(buf, size + 1))
+        return;
+    va_start(args, format);
+    vsnprintf(buf->data + buf->size, size + 1, format, args);
+    va_end(args);
+    buf->size += size;
+}
+
+/* printf would be most of the cost of a row. */
+static void add_digits(struct pl_buf *buf, uint64_t value, int least)
+{
+    char digits[20];
+    char *end = digits + sizeof(digits), *at = end;
+
+    do {
+        *--at = (char)('0' + value % 10);
+        value /= 10;
+    } while (value || end - at < least);
+    pl_buf_add(buf, at, (size_t)(end - at));
+}
+
+void pl_buf_uint(struct pl_buf *buf, uint64_t value)
+{
+    add_digits(buf, value, 1);
+}
+
+static void add_scientific(struct pl_buf *buf, double value)
+{
+    char text[48];
+    bool point = false;
+
+    snprintf(text, sizeof(text), "%.*g", value < 1 ? 9 : 15, value);
+    for (const char *at = text; *at; at++) {
+        if (strchr("0123456789e+-", *at)) {
+            pl_buf_char(buf, *at);
+        } else if (!point) { /* the locale's separator, which may be several bytes */
+            pl_buf_char(buf, '.');
+            point = true;
+        }
+    }
+}
+
+void pl_buf_number(struct pl_buf *buf, double value)
+{
+    if (value < 0) {
+        pl_buf_char(buf, '-');
+        value = -value;
+    }
+    if (value < 0x1p64 && value == (double)(uint64_t)value) {
+        pl_buf_uint(buf, (uint64_t)value);
+        return;
+    }
+    if (value < 1e-3 || value >= 1e6) {
+        add_scientific(buf, value);
+        return;
+    }
+    uint64_t billionths = (uint64_t)llround(value * 1e9);
+    uint64_t fraction = billionths % 1000000000;
+    int places = 9;
+    pl_buf_uint(buf, billionths / 1000000000);
+    if (fraction == 0)
+        return;
+    for (; fraction % 10 == 0; places--)
+        fraction /= 10;
+    pl_buf_char(buf, '.');
+    add_digits(buf, fraction, places);
+}
+
+void pl_buf_seconds(struct pl_buf *buf, uint64_t ns)
+{
+    pl_buf_uint(buf, ns / 1000000000);
+    pl_buf_char(buf, '.');
+    add_digits(buf, ns % 1000000000 / 1000, 6);
+}
+
+void *pl_array_push(void *items, size_t *count, size_t item_size)
+{
+    char *array;
+
+    memcpy(&array, items, sizeof(array));
+    /* The capacity is the next power of two, so it needs no field. */
+    if ((*count & (*count - 1)) == 0) {
+        array = reallocarray(array, *count ? *count * 2 : 1, item_size);
+        if (!array)
+            return NULL;
+        memcpy(items, &array, sizeof(array));
+    }
+    return memset(array + (*count)++ * item_size, 0, item_size);
+}

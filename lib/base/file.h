@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The small text files of /proc and /sys. */
+#ifndef PL_BASE_FILE_H
+#define PL_BASE_FILE_H
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/*
+ * Reads at most size - 1 bytes from the formatted path, drops one final newline and adds a NUL.
+ * Returns the length, or a negative errno with `text` empty.
+ */
+ssize_t pl_file_read(char *text, size_t size, const char *path_format, ...) PL_PRINTF(3, 4);
+ssize_t pl_file_read_at(int directory, const char *path, char *text, size_t size);
+/* Where sysfs is: SYSFS_PATH stands in another machine, as it does for perf. */
+const char *pl_sysfs(void);
+
+#endif

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "base/map.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* By default uthash exits when memory runs out, which would take a daemon down. */
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+struct pl_map_entry {
+    UT_hash_handle hh;
+    void *value;
+    char key[];
+};
+
+static struct pl_map_entry *find(const struct pl_map *map, const void *key, size_t size)
+{
+    struct pl_map_entry *entry;
+
+    HASH_FIND(hh, map->head, key, size, entry); /* NOLINT: uthash's expansion */
+    return entry;
+}
+
+int pl_map_add(struct pl_map *map, const void *key, size_t size, void *value)
+{
+    struct pl_map_entry *entry = calloc(1, sizeof(*entry) + size);
+
+    if (!entry)
+        return -ENOMEM;
+    entry->value = value;
+    memcpy(entry->key, key, size);
+    HASH_ADD_KEYPTR(hh, map->head, entry->key, size, entry); /* NOLINT: uthash's expansion */
+    if (entry->hh.tbl)
+        return 0;
+    free(entry);
+    return -ENOMEM;
+}
+
+void *pl_map_find(const struct pl_map *map, const void *key, size_t size)
+{
+    struct pl_map_entry *entry = find(map, key, size);
+
+    return entry ? entry->value : NULL;
+}
+
+void pl_map_remove(struct pl_map *map, const void *key, size_t size)
+{
+    struct pl_map_entry *entry = find(map, key, size);
+
+    if (!entry)
+        return;
+    HASH_DEL(map->head, entry);
+    free(entry);
+}
+
+size_t pl_map_count(const struct pl_map *map)
+{
+    return HASH_COUNT(map->head);
+}
+
+void pl_map_clear(struct pl_map *map, void (*release)(void *value))
+{
+    struct pl_map_entry *entry = map->head;
+
+    HASH_CLEAR(hh, map->head);
+    while (entry) {
+        struct pl_map_entry *next = entry->hh.next;
+
+        if (release)
+            release(entry->value);
+        free(entry);
+        entry = next;
+    }
+}
+
+void *pl_map_step(struct pl_map *cursor)
+{
+    struct pl_map_entry *entry = cursor->head;
+
+    if (!entry)
+        return NULL;
+    cursor->head = entry->hh.next;
+    return entry->value;
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What users declare, after validation. Every host builds these from the same key tables. */
+#ifndef PL_BASE_SPEC_H
+#define PL_BASE_SPEC_H
+
+#include "base/identity.h"
+#include "base/units.h"
+#include "base/value.h"
+
+/* A process must pass each key that is given; within a key, any item will do. */
+struct pl_process_spec {
+    struct pl_strings names, cmdlines, pidfiles, excludes;
+    struct pl_ids pids, uids;
+    bool children;
+};
+
+struct pl_target_spec {
+    struct pl_process_spec *processes; /* any of them */
+    size_t process_count;
+    struct pl_strings cgroups, command;
+    struct pl_ids cpus;
+};
+
+/* An entry of `events` or `metrics`. The listed ones come first, then the keyed ones by name. */
+struct pl_column_specs {
+    struct pl_column_spec {
+        char *key, *text;
+        int function;
+    } * items;
+    size_t count;
+    bool given;
+};
+
+struct pl_output_spec {
+    const char *kind;
+    char *path;
+    uint64_t every_ns;
+    bool append;
+};
+
+struct pl_action_specs {
+    struct pl_action_spec {
+        const char *kind; /* "function", "output", or the name of an action */
+        int function;
+        struct pl_output_spec output;
+        struct pl_strings argv;
+        uint64_t timeout_ns;
+        char *user;
+    } * items;
+    size_t count;
+    bool given;
+};
+
+enum pl_engine { PL_ENGINE_AUTO, PL_ENGINE_TASK, PL_ENGINE_CPU };
+extern const char *const pl_engine_names[];
+
+struct pl_watch_spec {
+    char *name;
+    struct pl_target_spec target;
+    enum pl_per per;
+    enum pl_engine engine;
+    struct pl_column_specs events, metrics;
+    uint64_t every_ns, duration_ns;
+    bool zeros;
+    unsigned max_series;
+    struct pl_output_specs {
+        struct pl_output_spec *items;
+        size_t count;
+        bool given;
+    } outputs;
+    int on_row, on_interval;
+};
+
+struct pl_alert_spec {
+    char *name, *metric;
+    bool failure;
+    struct pl_quantity above, below;
+    uint64_t window_ns, sustained_ns;
+    double min_coverage;
+    struct pl_action_specs action, on_clear;
+};
+
+/* Each fills in a zeroed spec, which must be cleared whether or not it succeeds. */
+int pl_watch_spec_parse(struct pl_watch_spec *spec, const struct pl_value *table,
+                        struct pl_error *error);
+int pl_alert_spec_parse(struct pl_alert_spec *spec, const struct pl_value *table,
+                        struct pl_error *error);
+void pl_watch_spec_clear(struct pl_watch_spec *spec);
+void pl_alert_spec_clear(struct pl_alert_spec *spec);
+
+pl_setter pl_set_processes; /* struct pl_target_spec */
+pl_setter pl_set_outputs;   /* struct pl_output_specs */
+pl_setter pl_set_actions;   /* struct pl_action_specs */
+void pl_target_spec_clear(struct pl_target_spec *target);
+void pl_output_specs_clear(struct pl_output_specs *outputs);
+void pl_action_specs_clear(struct pl_action_specs *actions);
+
+/* No process, cgroup or command is named. */
+bool pl_target_is_system(const struct pl_target_spec *target);
+/* How many pids it names, or 0 if it can match others too. The watch ends when they have exited. */
+size_t pl_target_pid_count(const struct pl_target_spec *target);
+bool pl_target_has_children(const struct pl_target_spec *target);
+
+#endif

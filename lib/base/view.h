@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A row as users see it: scaled values, metrics and coverage, in a watch's columns. */
+#ifndef PL_BASE_VIEW_H
+#define PL_BASE_VIEW_H
+
+#include "base/batch.h"
+#include "base/buf.h"
+
+enum { PL_MAX_EVENTS = 256, PL_MAX_METRICS = 64 };
+
+struct pl_view;
+
+struct pl_column {
+    char *name;
+    char *field;    /* the name with _ for all but letters and digits */
+    bool countable; /* otherwise it is unknown in every row */
+    bool is_clock;
+    double scale;
+    /* A stock metric is factor * over / under; `under` is a column, or -1 for the duration. */
+    int over, under;
+    double factor;
+    int function; /* above 0 for a script's metric */
+};
+
+struct pl_schema {
+    const char *watch;
+    enum pl_per per;
+    uint64_t every_ns;
+    struct pl_column *columns; /* the events, then the metrics */
+    size_t events, count;
+    /* Calls a script's metric. NaN is missing. */
+    double (*call)(void *script, int function, struct pl_view *view, size_t column);
+    void *script;
+};
+
+struct pl_view {
+    const struct pl_schema *schema;
+    const struct pl_identity *who;
+    uint64_t unix_ns, mono_ns, duration_ns;
+    double coverage;
+    unsigned flags;
+    double values[PL_MAX_EVENTS + PL_MAX_METRICS]; /* NaN is unknown */
+    unsigned char progress[PL_MAX_METRICS];        /* private */
+};
+
+/* An alert's change of state. */
+struct pl_notice {
+    const struct pl_schema *schema;
+    const struct pl_identity *who;
+    const char *alert, *metric;
+    const char *reason; /* or NULL */
+    bool firing, failure, above, is_rate;
+    uint64_t unix_ns, mono_ns;
+    double value, limit;
+};
+
+/* The column with this name or field, or -1. */
+int pl_schema_find(const struct pl_schema *schema, const char *name);
+void pl_schema_clear(struct pl_schema *schema);
+/* late|lost|partial|exit */
+void pl_flags_text(struct pl_buf *out, unsigned flags);
+
+#endif

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* CSV, the same in any locale. What is unknown is an empty cell. */
+#include <math.h>
+
+#include "base/escape.h"
+#include "output/format.h"
+
+static void add_header(const struct pl_output *output, struct pl_buf *out)
+{
+    const struct pl_schema *schema = output->schema;
+    struct pl_field fields[PL_NOTICE_FIELDS];
+    size_t count = output->notices_only
+                       ? pl_notice_fields(&(struct pl_notice){.schema = schema}, fields)
+                       : pl_identity_fields(schema->per, NULL, fields);
+
+    if (!output->notices_only)
+        pl_buf_str(out, "time,mono_ns,duration_ns,coverage,flags");
+    for (size_t i = 0; i < count; i++)
+        pl_buf_printf(out, "%s%s", out->size ? "," : "", fields[i].name);
+    for (size_t i = 0; !output->notices_only && i < schema->count; i++) {
+        pl_buf_char(out, ',');
+        pl_escape_csv(out, schema->columns[i].name);
+    }
+}
+
+/* A spreadsheet may have saved the file since, with a byte order mark or with quotes. */
+static bool same_header(const char *old, const char *ours)
+{
+    old += strncmp(old, "\xef\xbb\xbf", 3) ? 0 : 3;
+    for (;; old++, ours++) {
+        old += strspn(old, "\"");
+        ours += strspn(ours, "\"");
+        if (*old != *ours || !*old)
+            return *old == *ours;
+    }
+}
+
+static int begin(struct pl_output *output, struct pl_error *error)
+{
+    struct pl_buf header = {0}, old = {0};
+    bool continues = pl_sink_first_line(output->sink, &old);
+    int result = 0;
+
+    add_header(output, &header);
+    if (!pl_buf_text(&header) || !pl_buf_text(&old))
+        result = pl_no_memory(error);
+    else if (continues && !same_header(old.data, header.data))
+        result = pl_fail(error, EEXIST,
+                         "cannot append to %.200s: its first line is \"%.300s\", and these rows "
+                         "need \"%.300s\"; move it away, or choose another path",
+                         pl_sink_name(output->sink), old.data, header.data);
+    else if (!continues && !pl_sink_text(output->sink)->size)
+        pl_buf_printf(pl_sink_text(output->sink), "%s\n", header.data);
+    pl_buf_free(&header);
+    pl_buf_free(&old);
+    return result;
+}
+
+static void write_row(struct pl_output *output, const struct pl_view *view)
+{
+    struct pl_buf *out = pl_sink_text(output->sink);
+    struct pl_field fields[PL_IDENTITY_FIELDS];
+    size_t count = pl_identity_fields(view->schema->per, view->who, fields);
+
+    pl_buf_seconds(out, view->unix_ns);
+    pl_buf_char(out, ',');
+    pl_buf_uint(out, view->mono_ns);
+    pl_buf_char(out, ',');
+    pl_buf_uint(out, view->duration_ns);
+    pl_buf_char(out, ',');
+    pl_buf_number(out, view->coverage);
+    pl_buf_char(out, ',');
+    pl_flags_text(out, view->flags);
+    for (size_t i = 0; i < count; i++) {
+        pl_buf_char(out, ',');
+        pl_field_write(out, &fields[i], pl_escape_csv);
+    }
+    for (size_t i = 0; i < view->schema->count; i++) {
+        pl_buf_char(out, ',');
+        if (!isnan(view->values[i]))
+            pl_buf_number(out, view->values[i]);
+    }
+    pl_buf_char(out, '\n');
+}
+
+static void write_notice(struct pl_output *output, const struct pl_notice *notice)
+{
+    struct pl_buf *out = pl_sink_text(output->sink);
+    struct pl_field fields[PL_NOTICE_FIELDS];
+    size_t count = pl_notice_fields(notice, fields);
+
+    for (size_t i = 0; i < count; i++) {
+        pl_field_write(out, &fields[i], pl_escape_csv);
+        pl_buf_char(out, i + 1 < count ? ',' : '\n');
+    }
+}
+
+const struct pl_format pl_csv_format = {
+    .name = "csv", .begin = begin, .row = write_row, .notice = write_notice};

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* JSON Lines: one flat object for each row and alert. What is unknown is null. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "base/file.h"
+#include "output/format.h"
+
+enum { FORMAT_VERSION = 1, CLOCK_TRIES = 5 };
+
+struct clocks {
+    uint64_t realtime, monotonic, raw, boot, tsc;
+};
+
+/* No call reads them all at once, so the tightest of a few tries stands for that. */
+static struct clocks read_clocks(void)
+{
+    struct clocks best = {0};
+    uint64_t tightest = PL_NEVER;
+
+    for (int i = 0; i < CLOCK_TRIES; i++) {
+        struct clocks now = {.monotonic = pl_now()};
+
+        now.realtime = pl_clock(CLOCK_REALTIME);
+        now.raw = pl_clock(CLOCK_MONOTONIC_RAW);
+        now.boot = pl_clock(CLOCK_BOOTTIME);
+#if defined(__x86_64__) || defined(__i386__)
+        now.tsc = __builtin_ia32_rdtsc();
+#endif
+        uint64_t spread = pl_now() - now.monotonic;
+        now.monotonic += spread / 2;
+        if (spread < tightest) {
+            tightest = spread;
+            best = now;
+        }
+    }
+    return best;
+}
+
+static int begin(struct pl_output *output, struct pl_error *error)
+{
+    struct pl_buf *out = pl_sink_text(output->sink);
+    struct clocks now = read_clocks();
+    char boot[64];
+
+    if (out->size) /* another output has begun this file */
+        return 0;
+    bool has_boot = pl_file_read(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id") > 0;
+    const struct pl_field fields[] = {
+        {"version", .type = PL_FIELD_INTEGER, .integer = FORMAT_VERSION},
+        {"boot_id", boot, .type = has_boot ? PL_FIELD_TEXT : PL_FIELD_NONE},
+        {"time", .type = PL_FIELD_SECONDS, .integer = now.realtime},
+        {"realtime_ns", .type = PL_FIELD_INTEGER, .integer = now.realtime},
+        {"mono_ns", .type = PL_FIELD_INTEGER, .integer = now.monotonic},
+        {"mono_raw_ns", .type = PL_FIELD_INTEGER, .integer = now.raw},
+        {"boot_ns", .type = PL_FIELD_INTEGER, .integer = now.boot},
+        {"tsc", .type = now.tsc ? PL_FIELD_INTEGER : PL_FIELD_NONE, .integer = now.tsc},
+    };
+    pl_buf_str(out, "{\"type\":\"start\"");
+    pl_fields_json(out, fields, PL_COUNT(fields));
+    pl_buf_str(out, "}\n");
+    return out->failed ? pl_no_memory(error) : 0;
+}
+
+static void write_row(struct pl_output *output, const struct pl_view *view)
+{
+    const struct pl_schema *schema = view->schema;
+    struct pl_buf *out = pl_sink_text(output->sink);
+    struct pl_field fields[PL_IDENTITY_FIELDS];
+
+    pl_buf_str(out, "{\"type\":\"row\",\"watch\":");
+    pl_escape_json(out, schema->watch);
+    pl_buf_str(out, ",\"time\":");
+    pl_buf_seconds(out, view->unix_ns);
+    pl_buf_str(out, ",\"mono_ns\":");
+    pl_buf_uint(out, view->mono_ns);
+    pl_buf_str(out, ",\"duration_ns\":");
+    pl_buf_uint(out, view->duration_ns);
+    pl_buf_str(out, ",\"coverage\":");
+    pl_buf_number(out, view->coverage);
+    pl_buf_str(out, ",\"flags\":\"");
+    pl_flags_text(out, view->flags);
+    pl_buf_char(out, '"');
+    pl_fields_json(out, fields, pl_identity_fields(schema->per, view->who, fields));
+    for (size_t i = 0; i < schema->count; i++) {
+        pl_buf_char(out, ',');
+        pl_escape_json(out, schema->columns[i].name);
+        pl_buf_str(out, isnan(view->values[i]) ? ":null" : ":");
+        if (!isnan(view->values[i]))
+            pl_buf_number(out, view->values[i]);
+    }
+    pl_buf_str(out, "}\n");
+}
+
+static void write_notice(struct pl_output *output, const struct pl_notice *notice)
+{
+    pl_notice_json(pl_sink_text(output->sink), notice);
+}
+
+const struct pl_format pl_jsonl_format = {.name = "jsonl",
+                                          .shareable = true,
+                                          .every_notice = true,
+                                          .begin = begin,
+                                          .row = write_row,
+                                          .notice = write_notice};

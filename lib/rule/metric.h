@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* From raw readings to what users see. Metrics are computed after folding, and never averaged. */
+#ifndef PL_RULE_METRIC_H
+#define PL_RULE_METRIC_H
+
+#include "base/view.h"
+
+/* factor * over / under, where no `under` means the duration in nanoseconds. */
+struct pl_stock_metric {
+    const char *name, *over, *under;
+    double factor;
+};
+
+/* Ends with an entry that has no name. */
+extern const struct pl_stock_metric pl_stock_metrics[];
+
+/* Sets the times, flags and events from a row of `batch`, which itself may be empty. */
+void pl_view_init(struct pl_view *view, const struct pl_schema *schema, const struct pl_batch *batch,
+                  const struct pl_row *row);
+/* Computes a metric the first time it is asked for. NaN is missing. */
+double pl_view_value(struct pl_view *view, size_t column);
+void pl_view_complete(struct pl_view *view);
+
+#endif

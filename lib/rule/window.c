@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "rule/window.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct entry {
+    uint64_t slot;
+    struct pl_reading readings[];
+};
+
+static size_t entry_size(const struct pl_window *window)
+{
+    return sizeof(struct entry) + window->events * sizeof(struct pl_reading);
+}
+
+static struct entry *entry_at(const struct pl_window *window, size_t i)
+{
+    return (struct entry *)(window->entries +
+                            ((window->first + i) & (window->capacity - 1)) * entry_size(window));
+}
+
+int pl_window_init(struct pl_window *window, size_t events)
+{
+    *window = (struct pl_window){.events = events, .sum = calloc(1, pl_row_size(events))};
+    return window->sum ? 0 : -ENOMEM;
+}
+
+int pl_window_add(struct pl_window *window, uint64_t slot, const struct pl_reading *readings)
+{
+    size_t size = entry_size(window);
+
+    if (window->count == window->capacity) {
+        size_t capacity = window->capacity ? window->capacity * 2 : 1;
+        char *entries = reallocarray(window->entries, capacity, size);
+
+        if (!entries)
+            return -ENOMEM;
+        /* What had wrapped around follows on in the new half. */
+        memcpy(entries + window->capacity * size, entries, window->first * size);
+        window->entries = entries;
+        window->capacity = capacity;
+    }
+    struct entry *entry = entry_at(window, window->count++);
+    entry->slot = slot;
+    memcpy(entry->readings, readings, window->events * sizeof(*readings));
+    pl_readings_add(window->sum->readings, readings, window->events);
+    window->sum->flags |= PL_RAN;
+    return 0;
+}
+
+void pl_window_slide(struct pl_window *window, uint64_t first_slot)
+{
+    while (window->count && entry_at(window, 0)->slot < first_slot) {
+        const struct pl_reading *old = entry_at(window, 0)->readings;
+
+        for (size_t i = 0; i < window->events; i++) {
+            window->sum->readings[i].count -= old[i].count;
+            window->sum->readings[i].enabled -= old[i].enabled;
+            window->sum->readings[i].running -= old[i].running;
+        }
+        window->first = (window->first + 1) & (window->capacity - 1);
+        window->count--;
+    }
+    if (!window->count)
+        window->sum->flags &= ~(unsigned)PL_RAN;
+}
+
+void pl_window_clear(struct pl_window *window)
+{
+    free(window->entries);
+    free(window->sum);
+    *window = (struct pl_window){0};
+}

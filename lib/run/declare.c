@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What a script declares. Nothing is opened yet. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "rule/roster.h"
+#include "run/session.h"
+
+enum { MOST_WATCHES = 1000, MOST_ALERTS = 10000, MOST_TIMERS = 1000 };
+
+static int check_room(struct pmulua_session *session, size_t count, size_t most, const char *what)
+{
+    if (count >= most)
+        return pl_fail(&session->error, E2BIG, "the limit is %zu %s", most, what);
+    return 0;
+}
+
+static int check_open(struct pmulua_session *session)
+{
+    if (session->sealed)
+        return pl_fail(&session->error, EINVAL,
+                       "the run has begun; declare watches and alerts at the top of the script, "
+                       "not in a callback");
+    return 0;
+}
+
+static bool same_command(const struct pl_strings *a, const struct pl_strings *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++) {
+        if (strcmp(a->items[i], b->items[i]))
+            return false;
+    }
+    return a->count == b->count;
+}
+
+/* Watches that name the same list share one launch. */
+static struct pl_launch *launch_of(struct pmulua_session *session, const struct pl_strings *argv)
+{
+    for (size_t i = 0; i < session->launch_count; i++) {
+        if (same_command(session->launches[i]->argv, argv))
+            return session->launches[i];
+    }
+    struct pl_launch *launch = malloc(sizeof(*launch));
+    struct pl_launch **slot = launch ? PL_PUSH(session->launches, session->launch_count) : NULL;
+    if (!slot) {
+        free(launch);
+        return NULL;
+    }
+    *launch = (struct pl_launch){.argv = argv, .pidfd = -1, .gate = -1};
+    return *slot = launch;
+}
+
+/* With pids and a command both given, the pids are counted for as long as the command runs. */
+static int take_default_target(const struct pmulua_session *session, struct pl_target_spec *target)
+{
+    struct pl_process_spec *process = NULL;
+    int result = 0;
+
+    if (session->pids.count && !(process = PL_PUSH(target->processes, target->process_count)))
+        return -ENOMEM;
+    for (size_t i = 0; !result && i < session->pids.count; i++)
+        result = pl_ids_add(&process->pids, session->pids.items[i]);
+    for (size_t i = 0; !result && !process && i < session->command.count; i++)
+        result = pl_strings_add(&target->command, session->command.items[i]);
+    return result;
+}
+
+static int settle_name(struct pmulua_session *session, struct pl_watch_spec *spec)
+{
+    struct pl_error *error = &session->error;
+
+    if (!spec->name && session->host == PMULUA_HOST_DAEMON)
+        return pl_fail(error, EINVAL,
+                       "the watch has no name, and its series are named after it; add one, as in "
+                       "name = \"db\"");
+    if (!spec->name && asprintf(&spec->name, "watch%zu", session->watch_count + 1) < 0) {
+        spec->name = NULL;
+        return pl_no_memory(error);
+    }
+    for (size_t i = 0; i < session->watch_count; i++) {
+        if (!strcmp(session->watches[i]->spec.name, spec->name))
+            return pl_fail(error, EINVAL, "the watch at %s is named \"%s\" too; rename one",
+                           session->watches[i]->where, spec->name);
+    }
+    return 0;
+}
+
+static int settle_target(struct pmulua_session *session, struct pl_watch_spec *spec)
+{
+    struct pl_target_spec *target = &spec->target;
+    struct pl_error *error = &session->error;
+
+    if (target->command.count && session->host == PMULUA_HOST_DAEMON)
+        return pl_fail(error, EINVAL,
+                       "command: a daemon launches no commands; watch it by process or cgroup");
+    if (pl_target_is_system(target) && take_default_target(session, target))
+        return pl_no_memory(error);
+    if (spec->per == PL_PER_DEFAULT)
+        spec->per = target->command.count   ? PL_PER_TOTAL
+                    : target->cgroups.count ? PL_PER_CGROUP
+                                            : PL_PER_PROCESS;
+    if (spec->engine == PL_ENGINE_TASK && pl_plan_needs_cpus(spec))
+        return pl_fail(error, EINVAL,
+                       "engine: the task engine follows processes, and %s needs the cpu engine; "
+                       "leave engine out",
+                       pl_plan_needs_cpus(spec));
+    return 0;
+}
+
+static int fill_watch(struct pl_watch *watch, const struct pl_value *table)
+{
+    struct pmulua_session *session = watch->session;
+    struct pl_error *error = &session->error;
+    int result = pl_watch_spec_parse(&watch->spec, table, error);
+
+    if (!result)
+        result = settle_name(session, &watch->spec);
+    if (!result)
+        result = settle_target(session, &watch->spec);
+    if (!result)
+        result = pl_columns_make(watch, error);
+    if (!result && session->host == PMULUA_HOST_DAEMON)
+        result = pl_rollup_new(&watch->schema, watch->spec.max_series, &watch->rollup, error);
+    if (result)
+        return result;
+    struct pl_identity *total = pl_identity_special(PL_KEY_TOTAL);
+    watch->totals = pl_batch_new(watch->schema.events);
+    bool ready = total && watch->totals && pl_batch_row(watch->totals, total);
+    pl_identity_drop(total);
+    return ready ? 0 : pl_no_memory(error);
+}
+
+int pl_declare_watch(struct pmulua_session *session, const struct pl_value *table, const char *where,
+                     struct pl_watch **out)
+{
+    if (check_open(session) || check_room(session, session->watch_count, MOST_WATCHES, "watches"))
+        return -EINVAL;
+    struct pl_watch *watch = calloc(1, sizeof(*watch)), **slot = NULL;
+    if (!watch)
+        return pl_no_memory(&session->error);
+    watch->session = session;
+    pl_queue_init(&watch->queue);
+    watch->where = strdup(where);
+    int result = watch->where ? fill_watch(watch, table) : pl_no_memory(&session->error);
+    if (!result && !(slot = PL_PUSH(session->watches, session->watch_count)))
+        result = pl_no_memory(&session->error);
+    if (result) {
+        pl_watch_free(watch);
+        return result;
+    }
+    *out = *slot = watch;
+    return 0;
+}
+
+static void free_rule(struct pl_rule *rule)
+{
+    pl_alert_free(rule->alert);
+    pl_alert_spec_clear(&rule->spec);
+    free(rule);
+}
+
+int pl_declare_alert(struct pl_watch *watch, const struct pl_value *table)
+{
+    struct pmulua_session *session = watch->session;
+    struct pl_error *error = &session->error;
+
+    if (check_open(session) ||
+        check_room(session, watch->rule_count, MOST_ALERTS, "alerts for a watch"))
+        return -EINVAL;
+    struct pl_rule *rule = calloc(1, sizeof(*rule)), **slot = NULL;
+    if (!rule)
+        return pl_no_memory(error);
+    rule->watch = watch;
+    int result = pl_alert_spec_parse(&rule->spec, table, error);
+    if (!result)
+        result = pl_alert_new(&rule->spec, &watch->schema, &rule->alert, error);
+    if (!result && !(slot = PL_PUSH(watch->rules, watch->rule_count)))
+        result = pl_no_memory(error);
+    if (result)
+        free_rule(rule);
+    else
+        *slot = rule;
+    return result;
+}
+
+int pl_declare_timer(struct pmulua_session *session, const struct pl_value *period, int function)
+{
+    uint64_t period_ns = 0;
+
+    if (pl_set_duration(&period_ns, period, &session->error))
+        return -EINVAL;
+    if (period_ns < PL_MS)
+        return pl_value_expected(period, "a period of \"1ms\" or more", &session->error);
+    struct pl_timer *timer = NULL;
+    for (size_t i = 0; !timer && i < session->timer_count; i++)
+        timer = session->timers[i].function ? NULL : &session->timers[i];
+    if (!timer && check_room(session, session->timer_count, MOST_TIMERS, "timers"))
+        return -EINVAL;
+    if (!timer && !(timer = PL_PUSH(session->timers, session->timer_count)))
+        return pl_no_memory(&session->error);
+    *timer = (struct pl_timer){function, period_ns, pl_now() + period_ns};
+    return 0;
+}
+
+int pl_declare_exit(struct pmulua_session *session, int function)
+{
+    if (check_room(session, session->exit_function_count, MOST_TIMERS, "exit functions"))
+        return -EINVAL;
+    int *slot = PL_PUSH(session->exit_functions, session->exit_function_count);
+    if (!slot)
+        return pl_no_memory(&session->error);
+    *slot = function;
+    return 0;
+}
+
+static int list_actions(struct pl_watch *watch, const struct pl_action_specs *actions)
+{
+    for (size_t i = 0; i < actions->count; i++) {
+        const struct pl_action_spec **slot = PL_PUSH(watch->actions, watch->action_count);
+
+        if (!slot)
+            return -ENOMEM;
+        *slot = &actions->items[i];
+    }
+    return 0;
+}
+
+int pl_declare_end(struct pmulua_session *session, const char *path)
+{
+    session->sealed = true;
+    if (!session->watch_count)
+        return pl_fail(&session->error, EINVAL,
+                       "%s: the script declares no watch; add one, as in "
+                       "require(\"pmulua\").watch { process = \"nginx\" }",
+                       path);
+    if (session->command.count) {
+        struct pl_launch *launch = launch_of(session, &session->command);
+
+        if (!launch)
+            return pl_no_memory(&session->error);
+        launch->ends_run = true;
+    }
+    for (size_t i = 0; i < session->watch_count; i++) {
+        struct pl_watch *watch = session->watches[i];
+
+        if (watch->spec.target.command.count &&
+            !(watch->launch = launch_of(session, &watch->spec.target.command)))
+            return pl_no_memory(&session->error);
+        for (size_t r = 0; r < watch->rule_count; r++) {
+            if (list_actions(watch, &watch->rules[r]->spec.action) ||
+                list_actions(watch, &watch->rules[r]->spec.on_clear))
+                return pl_no_memory(&session->error);
+        }
+    }
+    return pl_feeds_make(session);
+}
+
+void pl_watch_free(struct pl_watch *watch)
+{
+    pl_source_close(watch->source);
+    pl_plan_clear(&watch->plan);
+    pl_queue_clear(&watch->queue);
+    for (size_t i = 0; i < watch->feed_count; i++)
+        pl_batch_free(watch->feeds[i].held);
+    for (size_t i = 0; i < watch->rule_count; i++)
+        free_rule(watch->rules[i]);
+    free(watch->feeds);
+    free(watch->rules);
+    free(watch->actions);
+    pl_roster_clear(&watch->roster);
+    pl_rollup_free(watch->rollup);
+    pl_batch_free(watch->totals);
+    pl_schema_clear(&watch->schema);
+    pl_event_list_clear(&watch->events);
+    pl_watch_spec_clear(&watch->spec);
+    free(watch->where);
+    free(watch);
+}

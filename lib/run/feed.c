@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Connects watches to files, and takes their rows there. */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "rule/metric.h"
+#include "run/session.h"
+
+static struct pl_sink *find_sink(const struct pmulua_session *session, const char *path)
+{
+    for (size_t i = 0; i < session->sink_count; i++) {
+        if (pl_sink_has_path(session->sinks[i], path))
+            return session->sinks[i];
+    }
+    return NULL;
+}
+
+static struct pl_sink *sink_for(struct pmulua_session *session, const char *path)
+{
+    struct pl_sink *sink = find_sink(session, path);
+
+    if (sink)
+        return sink;
+    sink = pl_sink_new(path, &session->log);
+    struct pl_sink **slot = sink ? PL_PUSH(session->sinks, session->sink_count) : NULL;
+    if (!slot) {
+        pl_sink_free(sink);
+        return NULL;
+    }
+    return *slot = sink;
+}
+
+static int check_sharing(const struct pmulua_session *session, struct pl_output *output,
+                         struct pl_error *error)
+{
+    for (size_t w = 0; w < session->watch_count; w++) {
+        for (size_t i = 0; i < session->watches[w]->feed_count; i++) {
+            struct pl_output *other = &session->watches[w]->feeds[i].output;
+
+            if (other == output || other->sink != output->sink)
+                continue;
+            bool same_columns = other->notices_only && output->notices_only &&
+                                other->schema->per == output->schema->per;
+            if (other->format != output->format || !(output->format->shareable || same_columns))
+                return pl_fail(error, EINVAL,
+                               "pmu.%s of %s writes to %.300s too, and their lines could not be "
+                               "told apart; give each its own path, or use pmu.jsonl for both",
+                               other->format->name, other->schema->watch, pl_sink_name(output->sink));
+            if (other->schema != output->schema)
+                other->shares_sink = output->shares_sink = true;
+        }
+    }
+    return 0;
+}
+
+static int add_feed(struct pl_watch *watch, const struct pl_output_spec *spec, const char *path,
+                    bool notices_only)
+{
+    struct pmulua_session *session = watch->session;
+    struct pl_sink *sink = sink_for(session, path);
+    struct pl_feed *feed = sink ? PL_PUSH(watch->feeds, watch->feed_count) : NULL;
+
+    if (!feed)
+        return pl_no_memory(&session->error);
+    if (spec->append || session->host == PMULUA_HOST_DAEMON)
+        pl_sink_keep_contents(sink);
+    feed->spec = spec;
+    feed->output = (struct pl_output){pl_format_find(spec->kind), sink, &watch->schema,
+                                      .notices_only = notices_only};
+    int result = check_sharing(session, &feed->output, &session->error);
+    if (result)
+        pl_error_prefix(&session->error, "%s: ", watch->where);
+    return result;
+}
+
+/* With `fallback` NULL, those that name a path; otherwise the tables that do not. */
+static int add_if(struct pl_watch *watch, const struct pl_output_spec *spec, const char *fallback,
+                  bool notices_only)
+{
+    if (!spec->kind || !spec->path == !fallback)
+        return 0;
+    return add_feed(watch, spec, fallback ? fallback : spec->path, notices_only);
+}
+
+static int add_feeds(struct pl_watch *watch, const char *fallback)
+{
+    static const struct pl_output_spec table = {.kind = "table"};
+    const struct pl_watch_spec *spec = &watch->spec;
+    int result = 0;
+
+    if (!spec->outputs.given && !watch->rule_count && !spec->on_row && !spec->on_interval &&
+        watch->session->host == PMULUA_HOST_COMMAND)
+        return add_if(watch, &table, fallback, false);
+    for (size_t i = 0; !result && i < spec->outputs.count; i++)
+        result = add_if(watch, &spec->outputs.items[i], fallback, false);
+    for (size_t i = 0; !result && i < watch->action_count; i++)
+        result = add_if(watch, &watch->actions[i]->output, fallback, true);
+    return result;
+}
+
+int pl_feeds_make(struct pmulua_session *session)
+{
+    int result = 0;
+
+    for (size_t i = 0; !result && i < session->watch_count; i++)
+        result = add_feeds(session->watches[i], NULL);
+    /* A table gives way to a command's output, and to data. */
+    const char *fallback =
+        session->launch_count || find_sink(session, PL_STDOUT) ? PL_STDERR : PL_STDOUT;
+    for (size_t i = 0; !result && i < session->watch_count; i++)
+        result = add_feeds(session->watches[i], fallback);
+    return result;
+}
+
+int pl_feeds_open(struct pl_watch *watch, struct pl_error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; !result && i < watch->feed_count; i++) {
+        struct pl_output *output = &watch->feeds[i].output;
+
+        result = pl_sink_open(output->sink, error);
+        if (!result && output->format->begin)
+            result = output->format->begin(output, error);
+    }
+    return result;
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    return pl_identity_compare((*(const struct pl_row *const *)a)->who,
+                               (*(const struct pl_row *const *)b)->who);
+}
+
+static void show_row(struct pl_watch *watch, const struct pl_batch *batch, const struct pl_row *row,
+                     struct pl_feed *only)
+{
+    const struct pl_watch_spec *spec = &watch->spec;
+    struct pl_view view;
+
+    if (!spec->zeros && !(row->flags & (PL_RAN | PL_EXIT)) && spec->per != PL_PER_TOTAL &&
+        spec->per != PL_PER_CPU)
+        return;
+    pl_view_init(&view, &watch->schema, batch, row);
+    pl_view_complete(&view);
+    for (size_t i = 0; i < watch->feed_count; i++) {
+        struct pl_feed *feed = &watch->feeds[i];
+
+        if (only ? feed == only : feed->direct)
+            feed->output.format->row(&feed->output, &view);
+    }
+    if (!only && (spec->on_row || spec->on_interval))
+        watch->session->script_ops->row(watch->session->script, watch, &view);
+}
+
+/* To one feed, or else to the direct feeds and the callbacks, which share each row's metrics. */
+static void show(struct pl_watch *watch, const struct pl_batch *batch, struct pl_feed *only)
+{
+    const struct pl_row *few[64];
+    const struct pl_row **rows =
+        batch->count <= PL_COUNT(few) ? few : calloc(batch->count, sizeof(*rows));
+
+    for (size_t i = 0; rows && i < batch->count; i++)
+        rows[i] = pl_batch_at(batch, i);
+    if (rows && batch->count > 1)
+        qsort(rows, batch->count, sizeof(*rows), compare_rows);
+    /* Without memory they go unsorted. */
+    for (size_t i = 0; i < batch->count; i++)
+        show_row(watch, batch, rows ? rows[i] : pl_batch_at(batch, i), only);
+    if (rows != few)
+        free(rows);
+}
+
+static void release(struct pl_watch *watch, struct pl_feed *feed)
+{
+    if (feed->held)
+        show(watch, feed->held, feed);
+    pl_batch_free(feed->held);
+    feed->held = NULL;
+}
+
+static void fold(struct pl_watch *watch, struct pl_feed *feed, const struct pl_batch *batch,
+                 uint64_t slots)
+{
+    if (!pl_batch_hold(&feed->held, batch)) {
+        show(watch, batch, feed);
+        return;
+    }
+    struct pl_batch *held = feed->held;
+    if (held->last_slot - held->first_slot >= slots)
+        held->flags |= PL_LATE;
+    /* It ends where its own interval does, if a batch ends there. */
+    if ((batch->last_slot + 1) / slots > batch->first_slot / slots &&
+        !pl_sink_congested(feed->output.sink))
+        release(watch, feed);
+}
+
+void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch)
+{
+    bool wanted = watch->spec.on_row || watch->spec.on_interval;
+
+    for (size_t i = 0; i < watch->feed_count; i++) {
+        struct pl_feed *feed = &watch->feeds[i];
+        uint64_t slots = MAX(feed->spec->every_ns / watch->spec.every_ns, 1);
+        bool open = !feed->output.notices_only && !pl_sink_closed(feed->output.sink);
+
+        feed->direct = open && slots == 1 && !feed->held && !pl_sink_congested(feed->output.sink);
+        wanted |= feed->direct;
+        if (open && !feed->direct)
+            fold(watch, feed, batch, slots);
+    }
+    if (wanted)
+        show(watch, batch, NULL);
+    if (watch->spec.on_interval)
+        watch->session->script_ops->interval(watch->session->script, watch, batch);
+}
+
+void pl_feeds_finish(struct pl_watch *watch)
+{
+    for (size_t i = 0; i < watch->feed_count; i++)
+        release(watch, &watch->feeds[i]);
+}

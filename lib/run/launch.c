@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "run/launch.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "action/exec.h"
+#include "base/thread.h"
+
+enum { TERM_PATIENCE_MS = 2000 };
+
+static int fail_to_run(const struct pl_launch *launch, int code, struct pl_error *error)
+{
+    const char *program = launch->argv->items[0];
+
+    return pl_fail(error, code, "cannot run \"%.500s\": %s; %s", program, strerror(code),
+                   strchr(program, ' ')
+                       ? "there is no shell, so give each argument as an item of its own"
+                       : "check its path and that it is executable");
+}
+
+_Noreturn static void wait_and_exec(int gate, char *const argv[])
+{
+    sigset_t none;
+    char go;
+    ssize_t got;
+
+    do
+        got = read(gate, &go, 1);
+    while (got < 0 && errno == EINTR);
+    if (got == 1) {
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        execvp(argv[0], argv);
+        send(gate, &errno, sizeof(errno), MSG_NOSIGNAL);
+    }
+    _exit(127);
+}
+
+int pl_launch_fork(struct pl_launch *launch, struct pl_error *error)
+{
+    /* Found out now, a wrong name leaves the old output files as they are. */
+    int problem = pl_program_check(launch->argv->items[0]), ends[2];
+
+    if (problem)
+        return fail_to_run(launch, -problem, error);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return fail_to_run(launch, errno, error);
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        wait_and_exec(ends[1], launch->argv->items);
+    }
+    launch->pid = pid < 0 ? 0 : pid;
+    launch->pidfd = pid < 0 ? -1 : pidfd_open(pid, 0);
+    int code = errno;
+    launch->gate = ends[0];
+    close(ends[1]);
+    if (launch->pidfd < 0)
+        return pl_fail(error, code, "cannot start a process: %s; check ulimit -u and ulimit -n",
+                       strerror(code));
+    return 0;
+}
+
+int pl_launch_release(struct pl_launch *launch, struct pl_error *error)
+{
+    int code = 0;
+
+    if (send(launch->gate, "", 1, MSG_NOSIGNAL) == 1) {
+        while (recv(launch->gate, &code, sizeof(code), MSG_WAITALL) < 0 && errno == EINTR)
+            continue;
+    }
+    pl_close(&launch->gate);
+    return code ? fail_to_run(launch, code, error) : 0;
+}
+
+static bool exits_within(const struct pl_launch *launch, int timeout_ms)
+{
+    return poll(&(struct pollfd){launch->pidfd, POLLIN, 0}, 1, timeout_ms) == 1;
+}
+
+void pl_launch_end(struct pl_launch *launch, bool interrupted, const struct pl_log *log)
+{
+    bool held = launch->gate >= 0, running = !held && !exits_within(launch, 0);
+    int status = 0;
+
+    if (launch->pid && (held || running))
+        kill(launch->pid, held ? SIGKILL : SIGTERM);
+    if (launch->pid && running && !exits_within(launch, TERM_PATIENCE_MS))
+        pl_log(log, PMULUA_WARNING, "%s (pid %d) has not ended on SIGTERM, and is left running",
+               launch->argv->items[0], launch->pid);
+    else if (launch->pid && waitpid(launch->pid, &status, 0) > 0 && !held && !running)
+        launch->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    if (interrupted && (launch->status == 128 + SIGINT || launch->status == 128 + SIGTERM))
+        launch->status = 0;
+    launch->pid = 0;
+    pl_close(&launch->pidfd);
+    pl_close(&launch->gate);
+}

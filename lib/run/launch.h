@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A command that is forked early, and held until its counters are open. */
+#ifndef PL_RUN_LAUNCH_H
+#define PL_RUN_LAUNCH_H
+
+#include <sys/types.h>
+
+#include "base/value.h"
+
+struct pl_launch {
+    const struct pl_strings *argv;
+    pid_t pid;
+    int pidfd; /* readable once it has exited */
+    int gate;
+    bool ends_run; /* it followed --, so watches with no end of their own end with it */
+    int status;    /* after `end`: its exit status, or 128 and its signal */
+};
+
+int pl_launch_fork(struct pl_launch *launch, struct pl_error *error);
+/* Lets it call exec, and waits to hear that this worked. */
+int pl_launch_release(struct pl_launch *launch, struct pl_error *error);
+/*
+ * Reaps it; until then /proc can still name it. One that is still running is sent SIGTERM, and its
+ * status does not count. Neither does a death by the signal that `interrupted` the run.
+ */
+void pl_launch_end(struct pl_launch *launch, bool interrupted, const struct pl_log *log);
+
+#endif

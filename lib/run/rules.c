@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The rules thread: owns the script, and takes each batch through the outputs and the alerts. */
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "rule/roster.h"
+#include "run/session.h"
+
+/* How long batches may keep timers, files and the host waiting. */
+#define LONGEST_ROUND (20 * PL_MS)
+
+static void keep_account(struct pl_watch *watch, const struct pl_batch *batch)
+{
+    struct pmulua_session *session = watch->session;
+    struct pl_row *total = pl_batch_at(watch->totals, 0);
+    struct pl_batch times = *batch;
+
+    times.count = 0;
+    pl_batch_fold(watch->totals, &times, 0);
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct pl_row *row = pl_batch_at(batch, i);
+
+        pl_readings_add(total->readings, row->readings, batch->events);
+        total->flags |= row->flags & ~(unsigned)(PL_EXIT | PL_GONE);
+    }
+    watch->stats.intervals++;
+    if (batch->flags & PL_LATE) {
+        watch->stats.late++;
+        session->late_intervals++;
+    }
+    if (!(batch->flags & PL_LOST))
+        return;
+    session->lost_intervals++;
+    if (!watch->stats.lost++)
+        pl_log(&session->log, PMULUA_WARNING,
+               "%s: records were lost, because pmulua was held up or a CPU went offline; those rows "
+               "are flagged \"lost\", and counts with no known owner are \"unattributed\"",
+               watch->spec.name);
+}
+
+static void take(struct pl_watch *watch, struct pl_batch *batch)
+{
+    const struct pl_watch_spec *spec = &watch->spec;
+
+    keep_account(watch, batch);
+    if (spec->zeros || spec->per == PL_PER_TOTAL || spec->per == PL_PER_CPU)
+        pl_roster_fill(&watch->roster, batch);
+    pl_feeds_take(watch, batch);
+    for (size_t i = 0; i < watch->rule_count; i++)
+        pl_alert_feed(watch->rules[i]->alert, batch, pl_respond, watch->rules[i]);
+    if (watch->rollup)
+        pl_rollup_add(watch->rollup, batch);
+    pl_batch_free(batch);
+}
+
+/* The watches take turns, so that a slow one holds the others up as little as it can. */
+static bool take_batches(struct pmulua_session *session)
+{
+    uint64_t now = pl_now(), deadline = now + LONGEST_ROUND;
+    bool more = true;
+
+    for (; more && now < deadline; now = pl_now()) {
+        more = false;
+        for (size_t i = 0; i < session->watch_count; i++) {
+            struct pl_batch *batch = pl_queue_pop(&session->watches[i]->queue, now);
+
+            more |= batch != NULL;
+            if (batch)
+                take(session->watches[i], batch);
+        }
+    }
+    return more;
+}
+
+static uint64_t run_timers(struct pmulua_session *session)
+{
+    uint64_t due = PL_NEVER;
+
+    /* By index, because a timer may make another. */
+    for (size_t i = 0; i < session->timer_count; i++) {
+        struct pl_timer timer = session->timers[i];
+
+        if (!timer.function || pl_now() < timer.due_ns)
+            continue;
+        if (!session->script_ops->call(session->script, timer.function, "a timer"))
+            session->timers[i].function = 0;
+        session->timers[i].due_ns += pl_next_multiple(pl_now() - timer.due_ns, timer.period_ns);
+    }
+    for (size_t i = 0; i < session->timer_count; i++)
+        due = MIN(due, session->timers[i].function ? session->timers[i].due_ns : PL_NEVER);
+    return due;
+}
+
+/* Returns when to flush next. Ends a run whose every reader has gone, as `| head` expects. */
+static uint64_t flush_outputs(struct pmulua_session *session)
+{
+    uint64_t now = pl_now(), due = PL_NEVER;
+    bool read = !session->sink_count || session->launch_count || session->timer_count;
+
+    for (size_t w = 0; w < session->watch_count; w++) {
+        struct pl_watch *watch = session->watches[w];
+
+        read |= watch->rule_count || watch->rollup || watch->spec.on_row || watch->spec.on_interval;
+        for (size_t i = 0; i < watch->feed_count; i++) {
+            const struct pl_output *output = &watch->feeds[i].output;
+
+            pl_sink_flush(output->sink, output->format->for_people, now);
+            due = MIN(due, pl_sink_due(output->sink));
+            read |= !pl_sink_closed(output->sink);
+        }
+    }
+    if (!read)
+        pl_session_stop(session);
+    return due;
+}
+
+static void wait_for_work(struct pmulua_session *session, uint64_t due)
+{
+    struct pollfd fds[] = {{session->rules_bell, POLLIN, 0}, {pl_exec_fd(session->exec), POLLIN, 0}};
+    struct timespec timeout = pl_timespec(pl_minus(due, pl_now()));
+
+    ppoll(fds, PL_COUNT(fds), due == PL_NEVER ? NULL : &timeout, NULL);
+    if (fds[0].revents)
+        pl_bell_quiet(session->rules_bell);
+    if (fds[1].revents)
+        pl_respond_to_failures(session);
+}
+
+static void report_trouble(struct pmulua_session *session)
+{
+    for (size_t i = 0; i < session->watch_count; i++) {
+        const struct pl_watch *watch = session->watches[i];
+
+        if (watch->stats.lost)
+            pl_log(&session->log, PMULUA_WARNING, "%s: %" PRIu64 " of %" PRIu64 " intervals lost records",
+                   watch->spec.name, watch->stats.lost, watch->stats.intervals);
+    }
+    if (session->failed_actions > 1)
+        pl_log(&session->log, PMULUA_WARNING, "%" PRIu64 " actions failed in all",
+               (uint64_t)session->failed_actions);
+    if (session->script_errors > 1)
+        pl_log(&session->log, PMULUA_WARNING, "%" PRIu64 " calls of the script failed in all",
+               (uint64_t)session->script_errors);
+}
+
+static void end_run(struct pmulua_session *session)
+{
+    for (size_t i = 0; i < session->watch_count; i++)
+        pl_feeds_finish(session->watches[i]);
+    pl_collect_serve(session, true);
+    for (size_t i = 0; i < session->sink_count; i++)
+        pl_sink_flush(session->sinks[i], true, 0);
+    pl_exec_close(session->exec);
+
+    pthread_mutex_lock(&session->lock);
+    while (!session->released)
+        pthread_cond_wait(&session->changed, &session->lock);
+    pthread_mutex_unlock(&session->lock);
+    for (size_t i = 0; i < session->launch_count; i++)
+        pl_launch_end(session->launches[i], session->interrupted, &session->log);
+    for (size_t i = 0; i < session->sink_count; i++) {
+        if (!pl_sink_finish(session->sinks[i]))
+            session->failed = true;
+    }
+    /* A daemon does not wait: the helper sees its programs through by itself. */
+    while (pl_exec_fd(session->exec) >= 0 && session->host == PMULUA_HOST_COMMAND)
+        wait_for_work(session, PL_NEVER);
+    /* Last, so that they find the files whole. */
+    for (size_t i = 0; i < session->exit_function_count; i++)
+        session->script_ops->call(session->script, session->exit_functions[i], "pmu.on_exit");
+    pl_session_write_deferred(session);
+    report_trouble(session);
+}
+
+void *pl_rules_run(void *argument)
+{
+    struct pmulua_session *session = argument;
+
+    for (;;) {
+        bool last = session->sampled;
+
+        pl_session_write_deferred(session);
+        bool more = take_batches(session);
+        if (last && !more)
+            break;
+        uint64_t timers = last ? PL_NEVER : run_timers(session), flush = flush_outputs(session);
+        if (session->host == PMULUA_HOST_DAEMON) {
+            pl_collect_serve(session, false);
+            session->rules_cpu_ns = pl_clock(CLOCK_THREAD_CPUTIME_ID);
+        }
+        /* The next batches will probably come, and save a wake-up for the flush alone. */
+        wait_for_work(session, more ? 0 : MIN(timers, flush == PL_NEVER ? flush : flush + 60 * PL_MS));
+    }
+    end_run(session);
+    pthread_mutex_lock(&session->lock);
+    session->done = true;
+    pthread_cond_broadcast(&session->changed);
+    pthread_mutex_unlock(&session->lock);
+    return NULL;
+}

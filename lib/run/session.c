@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A session's life, and what the host sets. */
+#include "run/session.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+
+enum { MOST_DEFERRED = 256 };
+
+const char *pmulua_version(void)
+{
+    return PL_VERSION;
+}
+
+static void defer(void *context, enum pmulua_level level, const char *line)
+{
+    struct pmulua_session *session = context;
+    char text[2048];
+
+    snprintf(text, sizeof(text), "%d%s", (int)level, line);
+    pthread_mutex_lock(&session->lock);
+    if (session->deferred.count < MOST_DEFERRED)
+        pl_strings_add(&session->deferred, text);
+    pthread_mutex_unlock(&session->lock);
+    pl_bell_ring(session->rules_bell);
+}
+
+void pl_session_write_deferred(struct pmulua_session *session)
+{
+    pthread_mutex_lock(&session->lock);
+    struct pl_strings lines = session->deferred;
+    session->deferred = (struct pl_strings){0};
+    pthread_mutex_unlock(&session->lock);
+    for (size_t i = 0; i < lines.count; i++)
+        pl_log(&session->log, (enum pmulua_level)(lines.items[i][0] - '0'), "%s", lines.items[i] + 1);
+    pl_strings_clear(&lines);
+}
+
+struct pmulua_session *pmulua_session_new(enum pmulua_host host)
+{
+    struct pmulua_session *session = calloc(1, sizeof(*session));
+
+    if (!session)
+        return NULL;
+    session->host = host;
+    session->deferred_log = (struct pl_log){defer, session};
+    session->sampler_bell = session->rules_bell = session->timer_fd = -1;
+    pthread_mutex_init(&session->lock, NULL);
+    pl_cond_init(&session->changed);
+    return session;
+}
+
+void pmulua_session_free(struct pmulua_session *session)
+{
+    if (!session)
+        return;
+    pl_session_stop(session);
+    if (session->has_sampler)
+        pthread_join(session->sampler, NULL);
+    if (session->has_rules)
+        pthread_join(session->rules, NULL);
+    /* First, because its finalisers may still use the watches. */
+    if (session->script)
+        session->script_ops->close(session->script);
+    for (size_t i = 0; i < session->launch_count; i++) {
+        pl_launch_end(session->launches[i], true, &session->log);
+        free(session->launches[i]);
+    }
+    for (size_t i = 0; i < session->watch_count; i++)
+        pl_watch_free(session->watches[i]);
+    for (size_t i = 0; i < session->sink_count; i++)
+        pl_sink_free(session->sinks[i]);
+    pl_exec_free(session->exec);
+    free(session->launches);
+    free(session->watches);
+    free(session->sinks);
+    free(session->timers);
+    free(session->exit_functions);
+    free(session->harvest.values);
+    pl_map_clear(&session->complaints, NULL);
+    pl_event_names_clear(&session->names);
+    pl_ids_clear(&session->pids);
+    pl_strings_clear(&session->command);
+    pl_strings_clear(&session->deferred);
+    pl_close(&session->sampler_bell);
+    pl_close(&session->rules_bell);
+    pl_close(&session->timer_fd);
+    pthread_mutex_destroy(&session->lock);
+    pthread_cond_destroy(&session->changed);
+    free(session);
+}
+
+const char *pmulua_session_error(const struct pmulua_session *session)
+{
+    return session->error.text;
+}
+
+void pmulua_session_on_log(struct pmulua_session *session, pmulua_log_fn *log, void *context)
+{
+    session->log = (struct pl_log){log, context};
+}
+
+void pmulua_session_on_notify(struct pmulua_session *session, pmulua_notify_fn *notify, void *context)
+{
+    session->notify = notify;
+    session->notify_context = context;
+}
+
+static int add_pids(struct pmulua_session *session, const char *text)
+{
+    for (const char *at = text; *at >= '0' && *at <= '9'; at++) {
+        char *end;
+        unsigned long pid = strtoul(at, &end, 10);
+
+        if (pid < 1 || pid > INT32_MAX)
+            break;
+        if (pl_ids_add(&session->pids, (unsigned)pid))
+            return pl_no_memory(&session->error);
+        if (!*end)
+            return 0;
+        /* pidof puts spaces between them, and pgrep newlines. */
+        if (!strchr(", \n", *end))
+            break;
+        at = end;
+    }
+    return pl_fail(&session->error, EINVAL,
+                   "\"%.60s\" is not a list of pids; write one like 1234,5678", text);
+}
+
+int pmulua_session_set(struct pmulua_session *session, const char *key, const char *value)
+{
+    if (!strcmp(key, "pids"))
+        return add_pids(session, value);
+    if (strcmp(key, "duration"))
+        return pl_fail(&session->error, EINVAL,
+                       "unknown setting \"%.60s\"; the settings are duration and pids", key);
+    int result = pl_parse_duration(value, &session->duration_ns, &session->error);
+    if (!result && !session->duration_ns)
+        return pl_fail(&session->error, EINVAL, "the duration must be above 0");
+    return result;
+}
+
+int pmulua_session_set_command(struct pmulua_session *session, char *const argv[])
+{
+    pl_strings_clear(&session->command);
+    for (; *argv; argv++) {
+        if (pl_strings_add(&session->command, *argv))
+            return pl_no_memory(&session->error);
+    }
+    return 0;
+}
+
+void pl_session_stop(struct pmulua_session *session)
+{
+    session->stopping = true;
+    pl_bell_ring(session->sampler_bell);
+}
+
+void pmulua_session_stop(struct pmulua_session *session)
+{
+    session->interrupted = true;
+    pl_session_stop(session);
+}
+
+int pmulua_session_wait(struct pmulua_session *session, int timeout_ms)
+{
+    uint64_t deadline = timeout_ms < 0 ? PL_NEVER : pl_now() + (uint64_t)timeout_ms * PL_MS;
+
+    pthread_mutex_lock(&session->lock);
+    while (session->has_rules && !session->done &&
+           pl_cond_wait_until(&session->changed, &session->lock, deadline))
+        continue;
+    bool done = session->done || !session->has_rules;
+    pthread_mutex_unlock(&session->lock);
+    return done ? 0
+                : pl_fail(&session->error, ETIMEDOUT,
+                          "the run has not ended: an output, an action or the script is stuck");
+}
+
+int pmulua_session_status(const struct pmulua_session *session)
+{
+    for (size_t i = 0; i < session->launch_count; i++) {
+        if (session->launches[i]->status)
+            return session->launches[i]->status;
+    }
+    return session->failed ? 1 : session->script_status;
+}
+
+void pmulua_session_health(struct pmulua_session *session, struct pmulua_health *health)
+{
+    *health = (struct pmulua_health){session->lost_intervals, session->late_intervals,
+                                     session->failed_actions, session->script_errors,
+                                     session->sampler_cpu_ns + session->rules_cpu_ns};
+}

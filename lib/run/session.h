@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A session from the inside: what was declared, and the state of its run. */
+#ifndef PL_RUN_SESSION_H
+#define PL_RUN_SESSION_H
+
+#include "action/exec.h"
+#include "base/map.h"
+#include "output/format.h"
+#include "rule/alert.h"
+#include "rule/rollup.h"
+#include "run/launch.h"
+#include "run/queue.h"
+#include "source/source.h"
+
+struct pl_watch;
+
+/* How the rules thread calls a script. Each call reports and counts its own errors. */
+struct pl_script_ops {
+    double (*metric)(void *script, int function, struct pl_view *view, size_t column);
+    /* For on_row and on_interval: each row of a batch, then its end. */
+    void (*row)(void *script, const struct pl_watch *watch, struct pl_view *view);
+    void (*interval)(void *script, const struct pl_watch *watch, const struct pl_batch *batch);
+    void (*notice)(void *script, int function, const struct pl_notice *notice);
+    /* False if the function returned false. `role` names it in a message. */
+    bool (*call)(void *script, int function, const char *role);
+    void (*close)(void *script);
+};
+
+/* An output, and the fold in front of it. */
+struct pl_feed {
+    struct pl_output output;
+    const struct pl_output_spec *spec;
+    struct pl_batch *held; /* for its own `every`, or while its file is slow */
+    bool direct;           /* it takes the present batch as it is */
+};
+
+struct pl_rule {
+    struct pl_watch *watch;
+    struct pl_alert_spec spec;
+    struct pl_alert *alert;
+};
+
+struct pl_watch {
+    struct pmulua_session *session;
+    char *where; /* file:line */
+    struct pl_watch_spec spec;
+    struct pl_event_list events;
+    struct pl_schema schema;
+    struct pl_launch *launch; /* of its command */
+    bool failed;              /* in a daemon, it alone did not start */
+
+    /* The sampler's. */
+    struct pl_plan plan;
+    struct pl_source *source; /* NULL once it is over */
+    uint64_t end_ns;
+    struct pl_queue queue;
+
+    /* The rules thread's. */
+    struct pl_feed *feeds; /* its outputs, then those that are actions of its alerts */
+    size_t feed_count;
+    struct pl_rule **rules;
+    size_t rule_count;
+    const struct pl_action_spec **actions; /* of all its alerts */
+    size_t action_count;
+    struct pl_map roster;
+    struct pl_rollup *rollup;
+    struct pl_batch *totals; /* one row */
+    struct pl_watch_stats {
+        uint64_t intervals, late, lost;
+    } stats;
+};
+
+struct pl_timer {
+    int function;
+    uint64_t period_ns, due_ns;
+};
+
+/* Roll-up values that the rules thread has sealed for the host. */
+struct pl_harvest {
+    struct pmulua_value *values; /* their strings belong to the roll-ups */
+    size_t count;
+    bool wanted, ready;
+};
+
+struct pmulua_session {
+    enum pmulua_host host;
+    struct pl_error error;
+    struct pl_log log;
+    struct pl_log deferred_log; /* for the sampler, which must not wait for a terminal */
+    pmulua_notify_fn *notify;
+    void *notify_context;
+
+    uint64_t duration_ns;
+    struct pl_ids pids;
+    struct pl_strings command;
+
+    const struct pl_script_ops *script_ops;
+    void *script;
+    struct pl_event_names names;
+    struct pl_watch **watches;
+    size_t watch_count;
+    struct pl_launch **launches;
+    size_t launch_count;
+    struct pl_sink **sinks;
+    size_t sink_count;
+    struct pl_timer *timers;
+    size_t timer_count;
+    int *exit_functions;
+    size_t exit_function_count;
+    struct pl_exec *exec;
+    struct pl_map complaints; /* about actions: each is made once */
+
+    bool sealed; /* the script has run, and nothing more can be declared */
+    bool loaded, started, has_sampler, has_rules;
+    pthread_t sampler, rules;
+    int sampler_bell, rules_bell, timer_fd;
+    atomic_bool stopping, interrupted, sampled, failed;
+    atomic_int script_status;
+    atomic_uint_least64_t lost_intervals, late_intervals, failed_actions, script_errors;
+    atomic_uint_least64_t sampler_cpu_ns, rules_cpu_ns;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t changed;
+    struct pl_strings deferred; /* log lines, each after one digit for its level */
+    struct pl_harvest harvest;
+    bool released; /* the commands have been let go */
+    bool done;
+};
+
+/* session.c */
+void pl_session_stop(struct pmulua_session *session);
+void pl_session_write_deferred(struct pmulua_session *session);
+
+/* declare.c. Each leaves its message in the session. */
+int pl_declare_watch(struct pmulua_session *session, const struct pl_value *table, const char *where,
+                     struct pl_watch **watch);
+int pl_declare_alert(struct pl_watch *watch, const struct pl_value *table);
+int pl_declare_timer(struct pmulua_session *session, const struct pl_value *period, int function);
+int pl_declare_exit(struct pmulua_session *session, int function);
+/* After the script has run. */
+int pl_declare_end(struct pmulua_session *session, const char *path);
+void pl_watch_free(struct pl_watch *watch);
+
+/* columns.c */
+int pl_columns_make(struct pl_watch *watch, struct pl_error *error);
+/* Tells the columns what the plan can count, and fails if an alert depends on what it cannot. */
+int pl_columns_apply_plan(struct pl_watch *watch, struct pl_error *error);
+
+/* feed.c */
+int pl_feeds_make(struct pmulua_session *session);
+int pl_feeds_open(struct pl_watch *watch, struct pl_error *error);
+/* Writes the batch to the outputs, and shows it to the callbacks. */
+void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch);
+void pl_feeds_finish(struct pl_watch *watch);
+
+/* respond.c */
+void pl_respond(void *rule, const struct pl_notice *notice);
+void pl_respond_to_failures(struct pmulua_session *session);
+
+/* start.c */
+int pl_watch_check_actions(struct pl_watch *watch, struct pl_error *error);
+
+/* The threads. */
+void *pl_sampler_run(void *session);
+void pl_sampler_emit(void *watch, struct pl_batch *batch);
+void *pl_rules_run(void *session);
+
+/* collect.c: seals the roll-ups if the host is waiting for them, or `anyway`. */
+void pl_collect_serve(struct pmulua_session *session, bool anyway);
+
+/* check.c: fails if it is no event; otherwise *why is set when it cannot be counted here. */
+int pl_check_event(struct pmulua_session *session, const char *text, bool *supported,
+                   struct pl_error *why);
+
+#endif

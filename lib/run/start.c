@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Opens counters, then files, and only when all of that has worked empties any file. */
+#include <sys/param.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "run/session.h"
+
+int pl_watch_check_actions(struct pl_watch *watch, struct pl_error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; !result && i < watch->action_count; i++) {
+        if (watch->actions[i]->argv.count)
+            result = pl_exec_check(watch->actions[i], &watch->session->log, error);
+    }
+    return result;
+}
+
+static int prepare_actions(struct pl_watch *watch, struct pl_error *error)
+{
+    struct pmulua_session *session = watch->session;
+    bool guarded = session->host == PMULUA_HOST_DAEMON && geteuid() == 0;
+    int result = pl_watch_check_actions(watch, error);
+
+    for (size_t i = 0; !result && !session->exec && i < watch->action_count; i++) {
+        if (watch->actions[i]->argv.count)
+            result = pl_exec_start(guarded ? "nobody" : NULL, &session->exec, error);
+    }
+    return result;
+}
+
+static int open_counters(struct pl_watch *watch, struct pl_error *error)
+{
+    struct pmulua_session *session = watch->session;
+    struct pl_source_config config = {
+        .spec = &watch->spec,
+        .plan = &watch->plan,
+        .log = &session->deferred_log,
+        .command_pid = watch->launch ? watch->launch->pid : 0,
+        .helper_pid = pl_exec_helper_pid(session->exec),
+        .announce = watch->spec.zeros || watch->rule_count || watch->rollup,
+        .prompt = watch->rule_count > 0,
+        .emit = pl_sampler_emit,
+        .context = watch,
+    };
+    int result = pl_plan_make(&watch->plan, &watch->spec, &watch->events, error);
+
+    if (!result)
+        result = pl_columns_apply_plan(watch, error);
+    if (result)
+        return result;
+    pl_plan_warn(&watch->plan, watch->spec.name, &session->log);
+    result = pl_source_open(&config, &watch->source, error);
+    /* The task engine may have nothing open between two of its processes. */
+    if (watch->plan.method != PL_BY_TASK)
+        pl_plan_drop_anchors(&watch->plan);
+    pl_session_write_deferred(session);
+    return result;
+}
+
+static int start_writers(struct pl_watch *watch, struct pl_error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; !result && i < watch->feed_count; i++)
+        result = pl_sink_start(watch->feeds[i].output.sink, error);
+    return result;
+}
+
+/* In a daemon, an error stops only its own watch. */
+static int for_each_watch(struct pmulua_session *session,
+                          int (*step)(struct pl_watch *watch, struct pl_error *error))
+{
+    bool any = false;
+
+    for (size_t i = 0; i < session->watch_count; i++) {
+        struct pl_watch *watch = session->watches[i];
+        int result = watch->failed ? 0 : step(watch, &session->error);
+
+        if (result)
+            pl_error_prefix(&session->error, "%s: %s: ", watch->where, watch->spec.name);
+        if (result && session->host == PMULUA_HOST_COMMAND)
+            return result;
+        if (result) {
+            pl_log(&session->log, PMULUA_ERROR, "%s", session->error.text);
+            pl_source_close(watch->source);
+            pl_plan_drop_anchors(&watch->plan);
+            watch->source = NULL;
+            watch->failed = true;
+        }
+        any |= !watch->failed;
+    }
+    return any ? 0 : pl_fail(&session->error, ENODEV, "no watch of the script could start");
+}
+
+static int open_everything(struct pmulua_session *session)
+{
+    int result = 0;
+
+    /* First, so that commands get the limits that we were given, and none of our counters. */
+    for (size_t i = 0; !result && i < session->launch_count; i++)
+        result = pl_launch_fork(session->launches[i], &session->error);
+    if (result)
+        return result;
+    session->sampler_bell = pl_bell_new();
+    session->rules_bell = pl_bell_new();
+    session->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (session->sampler_bell < 0 || session->rules_bell < 0 || session->timer_fd < 0)
+        return pl_fail(&session->error, EMFILE, "cannot make a timer: %s; raise ulimit -n",
+                       strerror(errno));
+    result = for_each_watch(session, prepare_actions);
+    if (!result)
+        result = for_each_watch(session, open_counters);
+    if (!result)
+        result = for_each_watch(session, pl_feeds_open);
+    return result ? result : for_each_watch(session, start_writers);
+}
+
+static void begin_counting(struct pmulua_session *session)
+{
+    for (size_t i = 0; i < session->watch_count; i++) {
+        struct pl_watch *watch = session->watches[i];
+        uint64_t now = pl_now();
+
+        if (!watch->source)
+            continue;
+        watch->end_ns = watch->spec.duration_ns ? now + watch->spec.duration_ns : PL_NEVER;
+        if (session->duration_ns)
+            watch->end_ns = MIN(watch->end_ns, now + session->duration_ns);
+        watch->source->ops->begin(watch->source, now);
+    }
+    for (size_t i = 0; i < session->timer_count; i++)
+        session->timers[i].due_ns = pl_now() + session->timers[i].period_ns;
+}
+
+static void announce(const struct pmulua_session *session)
+{
+    struct pl_buf line = {0};
+    size_t more = 0;
+
+    for (size_t i = 0; i < session->watch_count; i++) {
+        const struct pl_watch *watch = session->watches[i];
+
+        if (watch->failed)
+            continue;
+        if (line.size > 300)
+            more++;
+        else
+            pl_buf_printf(&line, "%s%s (%s engine, every %s)", line.size ? ", " : "", watch->spec.name,
+                          watch->plan.method == PL_BY_TASK ? "task" : "cpu",
+                          pl_format_duration(watch->spec.every_ns).text);
+    }
+    if (more)
+        pl_buf_printf(&line, " and %zu more", more);
+    pl_log(&session->log, PMULUA_INFO, "watching %s", pl_buf_text(&line) ? line.data : "");
+    pl_buf_free(&line);
+}
+
+static int run(struct pmulua_session *session)
+{
+    struct pl_error *error = &session->error;
+
+    begin_counting(session);
+    int result = pl_thread_start(&session->sampler, "pmulua-sample", pl_sampler_run, session, error);
+    session->has_sampler = !result;
+    if (result)
+        return result;
+    /* Before the script can print anything. */
+    announce(session);
+    result = pl_thread_start(&session->rules, "pmulua-rules", pl_rules_run, session, error);
+    session->has_rules = !result;
+    for (size_t i = 0; !result && !session->stopping && i < session->launch_count; i++)
+        result = pl_launch_release(session->launches[i], error);
+    return result;
+}
+
+int pmulua_session_start(struct pmulua_session *session)
+{
+    if (!session->loaded || session->started)
+        return pl_fail(&session->error, EINVAL, "a session starts once, after its script has loaded");
+    session->started = true;
+    int result = open_everything(session);
+    if (!result)
+        result = run(session);
+    if (result) {
+        session->failed = true;
+        pl_session_stop(session);
+    }
+    pthread_mutex_lock(&session->lock);
+    session->released = true;
+    pthread_cond_broadcast(&session->changed);
+    pthread_mutex_unlock(&session->lock);
+    return result;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The Lua binding, the only user of lua.h. Every call into Lua is protected. */
+#ifndef PL_SCRIPT_SCRIPT_H
+#define PL_SCRIPT_SCRIPT_H
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include "run/session.h"
+
+struct pl_script {
+    lua_State *lua;
+    struct pmulua_session *session;
+    size_t bytes;
+    long instructions;    /* left for the outermost call */
+    int depth;            /* of calls from C */
+    bool exiting;         /* os.exit is unwinding the stack */
+    struct pl_map faults; /* by function: those that have been reported */
+    struct pl_view *view; /* the row whose metric is being computed */
+    bool read_missing;    /* that metric has read a missing value */
+};
+
+static inline struct pl_script *pl_script_of(lua_State *lua)
+{
+    return *(struct pl_script **)lua_getextraspace(lua);
+}
+
+/* script.c: runs `body` with `argument` as light userdata at index 1, within the limits. */
+bool pl_script_protect(struct pl_script *script, lua_CFunction body, void *argument,
+                       struct pl_error *error);
+/* Makes pcall unable to stop the error that is about to be raised. */
+void pl_script_unwind(lua_State *lua);
+/* Whether the last call was ended for running too long. */
+bool pl_script_overran(const struct pl_script *script);
+
+/* convert.c: the result belongs to a userdata that is left on the stack. Raises errors. */
+const struct pl_value *pl_script_convert(lua_State *lua, int index);
+
+/* api.c: pushes the functions that the standard library is built on. */
+void pl_script_push_core(lua_State *lua);
+
+/* row.c */
+void pl_script_push_row(lua_State *lua, struct pl_view *view);
+/* Pushes what a metric reads script->view through. */
+void pl_script_push_reader(lua_State *lua);
+void pl_script_push_notice(lua_State *lua, const struct pl_notice *notice);
+void pl_script_push_interval(lua_State *lua, const struct pl_batch *batch);
+
+/* callback.c */
+extern const struct pl_script_ops pl_lua_ops;
+void pl_script_close(void *script);
+
+#endif

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "source/bins.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* A bin holds the times after its start, up to and including its end. */
+static size_t index_of(const struct pl_bins *bins, uint64_t time)
+{
+    time = MAX(MIN(time, bins->limit_ns), bins->closed_ns + 1);
+    return (time - 1) / bins->every_ns - bins->closed_ns / bins->every_ns;
+}
+
+static struct pl_batch *bin_at(struct pl_bins *bins, size_t index)
+{
+    while (bins->count <= index) {
+        struct pl_batch **slot = PL_PUSH(bins->open, bins->count);
+
+        if (!slot) {
+            bins->starved = true;
+            return NULL;
+        }
+    }
+    if (!bins->open[index])
+        bins->open[index] = pl_batch_new(bins->events);
+    bins->starved |= !bins->open[index];
+    return bins->open[index];
+}
+
+static struct pl_row *row_at(struct pl_bins *bins, size_t index, struct pl_identity *who,
+                             unsigned flags)
+{
+    struct pl_batch *batch = bin_at(bins, index);
+    struct pl_row *row = batch ? pl_batch_row(batch, who) : NULL;
+
+    if (row)
+        row->flags |= flags;
+    else
+        bins->starved = true;
+    return row;
+}
+
+/* The part of `value` that falls before `elapsed` of `whole`. */
+static uint64_t before(uint64_t value, uint64_t elapsed, uint64_t whole)
+{
+    uint64_t product;
+
+    if (value == whole)
+        return elapsed;
+    if (value == 0 || elapsed == whole)
+        return value;
+    if (!__builtin_mul_overflow(value, elapsed, &product) && product < UINT64_MAX - whole)
+        return (product + whole / 2) / whole;
+    return MIN(value, (uint64_t)((long double)value * elapsed / whole));
+}
+
+void pl_bins_credit(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, uint64_t t1,
+                    const struct pl_reading *readings, unsigned flags)
+{
+    t1 = MAX(MIN(t1, bins->limit_ns), bins->closed_ns);
+    t0 = MIN(MAX(t0, bins->closed_ns), t1);
+
+    size_t last = index_of(bins, t1), first = t0 == t1 ? last : index_of(bins, t0 + 1);
+    uint64_t whole = t1 - t0, from = 0;
+    uint64_t edge = (bins->closed_ns / bins->every_ns + first + 1) * bins->every_ns;
+
+    for (size_t index = first; index <= last; index++, edge += bins->every_ns) {
+        struct pl_row *row = row_at(bins, index, who, flags | PL_RAN);
+        uint64_t to = index == last ? whole : edge - t0;
+
+        if (row && first == last)
+            pl_readings_add(row->readings, readings, bins->events);
+        for (size_t i = 0; row && first != last && i < bins->events; i++) {
+            const struct pl_reading *all = &readings[i];
+            struct pl_reading *part = &row->readings[i];
+
+            if (!bins->at_end[i])
+                part->count += before(all->count, to, whole) - before(all->count, from, whole);
+            else if (index == last)
+                part->count += all->count;
+            part->enabled += before(all->enabled, to, whole) - before(all->enabled, from, whole);
+            part->running += before(all->running, to, whole) - before(all->running, from, whole);
+        }
+        from = to;
+    }
+}
+
+void pl_bins_mark(struct pl_bins *bins, struct pl_identity *who, uint64_t time, unsigned flags)
+{
+    row_at(bins, index_of(bins, time), who, flags);
+}
+
+void pl_bins_flag(struct pl_bins *bins, uint64_t t0, uint64_t t1, unsigned flags)
+{
+    size_t last = index_of(bins, t1);
+
+    for (size_t index = MIN(index_of(bins, t0 + 1), last); index <= last; index++) {
+        struct pl_batch *batch = bin_at(bins, index);
+
+        if (batch)
+            batch->flags |= flags;
+    }
+}
+
+void pl_bins_close(struct pl_bins *bins, uint64_t time)
+{
+    size_t done = 0;
+
+    while (bins->closed_ns < bins->limit_ns) {
+        uint64_t slot = bins->closed_ns / bins->every_ns;
+        uint64_t end = MIN((slot + 1) * bins->every_ns, bins->limit_ns);
+        struct pl_batch *batch = end <= time ? bin_at(bins, done) : NULL;
+
+        if (!batch)
+            break;
+        batch->start_ns = bins->closed_ns;
+        batch->end_ns = bins->closed_ns = end;
+        batch->first_slot = batch->last_slot = slot;
+        batch->flags |= (bins->starved ? PL_LOST : 0) |
+                        (end - batch->start_ns < bins->every_ns ? PL_SHORT : 0);
+        bins->emit(bins->context, batch);
+        done++;
+    }
+    if (!done)
+        return;
+    bins->count -= done;
+    memmove(bins->open, bins->open + done, bins->count * sizeof(*bins->open));
+    bins->starved = false;
+}
+
+void pl_bins_clear(struct pl_bins *bins)
+{
+    for (size_t i = 0; i < bins->count; i++)
+        pl_batch_free(bins->open[i]);
+    free(bins->open);
+    bins->open = NULL;
+    bins->count = 0;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Batches on a grid of time, filled from slices that may cross its edges. No system calls. */
+#ifndef PL_SOURCE_BINS_H
+#define PL_SOURCE_BINS_H
+
+#include "base/batch.h"
+#include "base/view.h"
+
+struct pl_bins {
+    uint64_t every_ns;
+    size_t events;
+    uint64_t closed_ns; /* everything before this has been emitted */
+    uint64_t limit_ns;  /* the end of the run, or PL_NEVER */
+    /* These happen at a slice's end, so they are not spread over it. */
+    bool at_end[PL_MAX_EVENTS];
+    void (*emit)(void *context, struct pl_batch *batch);
+    void *context;
+    /* Private. */
+    struct pl_batch **open;
+    size_t count;
+    bool starved;
+};
+
+/*
+ * Spreads readings over the bins from t0 to t1, by time and without losing a count to rounding.
+ * What falls before the open bins, or across the limit, goes to the nearest open one.
+ */
+void pl_bins_credit(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, uint64_t t1,
+                    const struct pl_reading *readings, unsigned flags);
+/* Gives `who` a row with these flags in the bin that holds `time`. */
+void pl_bins_mark(struct pl_bins *bins, struct pl_identity *who, uint64_t time, unsigned flags);
+/* Flags whole bins. */
+void pl_bins_flag(struct pl_bins *bins, uint64_t t0, uint64_t t1, unsigned flags);
+/* Emits the bins that end by `time`; at the limit, the last short one too. */
+void pl_bins_close(struct pl_bins *bins, uint64_t time);
+void pl_bins_clear(struct pl_bins *bins);
+
+#endif

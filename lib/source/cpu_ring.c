@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "source/cpu_ring.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+/* A timer fires about this long after it is due, so no tick can be much closer to the grid. */
+#define CLOSE_ENOUGH (100 * PL_US)
+#define LONG_SILENCE (500 * PL_MS)
+
+static struct perf_event_attr ring_attr(uint64_t config, uint64_t sample_type)
+{
+    struct perf_event_attr attr = pl_software_attr(config);
+
+    attr.sample_type = sample_type;
+    attr.sample_id_all = 1;
+    attr.use_clockid = 1;
+    attr.clockid = CLOCK_MONOTONIC;
+    return attr;
+}
+
+static uint64_t tick_of(const struct pl_cpu_ring *ring, size_t group)
+{
+    return group ? ring->config->fast_tick_ns : ring->config->timeline.tick_ns;
+}
+
+static size_t tick_member(const struct pl_cpu_ring *ring, size_t group)
+{
+    return ring->config->timeline.plan->groups[group].count + 1;
+}
+
+/* Every group has a leader and a tick of its own, which sample only while it is on the PMU. */
+static int open_lane(struct pl_cpu_ring *ring, size_t g, struct pl_error *error)
+{
+    const struct pl_plan *plan = ring->config->timeline.plan;
+    struct pl_cpu_lane *lane = &ring->lanes[g];
+    size_t tick = tick_member(ring, g), failed;
+    uint64_t sample_type =
+        PL_SAMPLE_ID | PERF_SAMPLE_READ | (ring->config->with_cgroups ? PERF_SAMPLE_CGROUP : 0);
+    struct perf_event_attr *attrs = calloc(tick + 1, sizeof(*attrs));
+
+    if (!attrs)
+        return pl_no_memory(error);
+    attrs[0] = ring_attr(PERF_COUNT_SW_CONTEXT_SWITCHES, sample_type);
+    attrs[0].sample_period = 1;
+    attrs[0].pinned = g == 0;
+    for (size_t i = 1; i < tick; i++) {
+        attrs[i] = plan->events->items[plan->groups[g].columns[i - 1]].attr;
+        attrs[i].use_clockid = 1; /* a group must agree on its clock */
+        attrs[i].clockid = CLOCK_MONOTONIC;
+    }
+    attrs[tick] = ring_attr(PERF_COUNT_SW_CPU_CLOCK, sample_type);
+    attrs[tick].sample_period = tick_of(ring, g);
+    /* An idle CPU takes no scheduler ticks, so its samples would add up until they are throttled. */
+    attrs[tick].exclude_idle = 1;
+    int result = pl_group_open(&lane->group, attrs, tick + 1, -1, ring->cpu, &failed);
+    free(attrs);
+    if (result)
+        return pl_plan_explain(plan, g, failed - 1, result, error);
+    lane->switch_id = pl_group_id(lane->group, 0);
+    lane->tick_id = pl_group_id(lane->group, tick);
+    result = pl_ring_attach(ring->ring, lane->group, 0);
+    if (!result)
+        result = pl_ring_attach(ring->ring, lane->group, tick);
+    return result ? pl_plan_explain(plan, g, SIZE_MAX, result, error) : 0;
+}
+
+static int open_all(struct pl_cpu_ring *ring, struct pl_error *error)
+{
+    const struct pl_cpu_ring_config *config = ring->config;
+    const struct pl_plan *plan = config->timeline.plan;
+    struct perf_event_attr attr = ring_attr(PERF_COUNT_SW_DUMMY, PL_SAMPLE_ID);
+
+    attr.comm = attr.comm_exec = attr.task = config->with_tasks;
+    attr.cgroup = config->with_cgroups;
+    attr.watermark = 1;
+    attr.wakeup_watermark = (uint32_t)(config->bytes / 4);
+    ring->timeline = pl_timeline_new(&config->timeline, ring->cpu);
+    if (!ring->timeline)
+        return pl_no_memory(error);
+    int result = pl_group_open(&ring->ring, &attr, 1, -1, ring->cpu, NULL);
+    if (result)
+        return pl_plan_explain(plan, 0, SIZE_MAX, result, error);
+    result = pl_ring_map(ring->ring, config->bytes);
+    if (result)
+        return pl_fail(error, ENOBUFS,
+                       "cannot map a ring of %zu KiB for each CPU: %s; raise ulimit -l or "
+                       "kernel.perf_event_mlock_kb, or grant CAP_IPC_LOCK",
+                       config->bytes / 1024, strerror(-result));
+    for (size_t g = 0; !result && g < plan->group_count; g++) {
+        if (pl_plan_group_on(&plan->groups[g], ring->cpu))
+            result = open_lane(ring, g, error);
+    }
+    if (!result && (result = pl_group_enable(ring->ring)))
+        pl_plan_explain(plan, 0, SIZE_MAX, result, error);
+    return result;
+}
+
+int pl_cpu_ring_open(const struct pl_cpu_ring_config *config, int cpu, struct pl_cpu_ring **out,
+                     struct pl_error *error)
+{
+    struct pl_cpu_ring *ring = calloc(1, sizeof(*ring));
+
+    if (!ring)
+        return pl_no_memory(error);
+    ring->config = config;
+    ring->cpu = cpu;
+    ring->phase_error_ns = config->timeline.tick_ns / 2;
+    int result = open_all(ring, error);
+    if (result)
+        pl_cpu_ring_close(ring);
+    else
+        *out = ring;
+    return result;
+}
+
+void pl_cpu_ring_close(struct pl_cpu_ring *ring)
+{
+    if (!ring)
+        return;
+    for (size_t g = 0; g < PL_MAX_GROUPS; g++)
+        pl_group_close(ring->lanes[g].group);
+    pl_group_close(ring->ring);
+    pl_timeline_free(ring->timeline);
+    free(ring);
+}
+
+void pl_cpu_ring_start(struct pl_cpu_ring *ring, uint64_t now)
+{
+    ring->heard_ns = now;
+    for (size_t g = 0; g < ring->config->timeline.plan->group_count; g++) {
+        if (!ring->lanes[g].group)
+            continue;
+        if (pl_group_enable(ring->lanes[g].group))
+            pl_timeline_gap(ring->timeline);
+        /* A switch before a later group was enabled is not one that it missed. */
+        pl_timeline_start(ring->timeline, g, g ? pl_now() : now);
+    }
+}
+
+static bool place_sample(struct pl_cpu_ring *ring, struct pl_record *sample)
+{
+    uint64_t tick = ring->config->timeline.tick_ns;
+
+    for (size_t g = 0; g < ring->config->timeline.plan->group_count; g++) {
+        const struct pl_cpu_lane *lane = &ring->lanes[g];
+
+        if (!lane->group || (sample->id != lane->switch_id && sample->id != lane->tick_id))
+            continue;
+        sample->group = g;
+        sample->is_switch = sample->id == lane->switch_id;
+        if (g == 0 && !sample->is_switch) {
+            uint64_t phase = sample->time % tick;
+
+            ring->phase_error_ns = MIN(ring->phase_error_ns, MIN(phase, tick - phase));
+        }
+        ring->heard_ns = sample->time;
+        return sample->count == tick_member(ring, g) + 1;
+    }
+    return false;
+}
+
+void pl_cpu_ring_release(struct pl_cpu_ring *ring, bool *overrun)
+{
+    if (!pl_ring_end(ring->ring))
+        return;
+    /* The LOST record comes only with the next one, and until then the silence is not idleness. */
+    pl_timeline_gap(ring->timeline);
+    *overrun = true;
+}
+
+void pl_cpu_ring_fetch(struct pl_cpu_ring *ring, bool *overrun)
+{
+    while (!ring->pending) {
+        const struct perf_event_header *header = pl_ring_next(ring->ring);
+
+        if (!header) {
+            pl_cpu_ring_release(ring, overrun);
+            return;
+        }
+        ring->pending = pl_record_decode(header, ring->config->with_cgroups, &ring->next) &&
+                        (ring->next.type != PL_RECORD_SAMPLE || place_sample(ring, &ring->next));
+    }
+}
+
+void pl_cpu_ring_retick(struct pl_cpu_ring *ring, uint64_t period_ns)
+{
+    for (size_t g = 0; g < ring->config->timeline.plan->group_count; g++) {
+        if (ring->lanes[g].group)
+            pl_group_set_period(ring->lanes[g].group, tick_member(ring, g),
+                                period_ns ? period_ns : tick_of(ring, g));
+    }
+}
+
+void pl_cpu_ring_align(struct pl_cpu_ring *ring)
+{
+    uint64_t error = ring->phase_error_ns;
+
+    if (error == PL_NEVER)
+        return;
+    if (error > CLOSE_ENOUGH * 3 / 2) {
+        if (pl_now() % ring->config->timeline.tick_ns + CLOSE_ENOUGH > error)
+            return;
+        pl_cpu_ring_retick(ring, 0);
+    }
+    ring->phase_error_ns = PL_NEVER;
+}
+
+bool pl_cpu_ring_alive(struct pl_cpu_ring *ring, uint64_t now)
+{
+    if (now < ring->heard_ns + LONG_SILENCE)
+        return true;
+    const struct pl_group_values *totals = pl_group_read(ring->lanes[0].group);
+    if (!totals || totals->enabled == ring->enabled_ns)
+        return false;
+    ring->enabled_ns = totals->enabled;
+    ring->heard_ns = now;
+    return true;
+}
+
+void pl_cpu_ring_flush(struct pl_cpu_ring *ring, uint64_t end_ns)
+{
+    for (size_t g = 0; g < ring->config->timeline.plan->group_count; g++) {
+        const struct pl_group_values *totals =
+            ring->lanes[g].group ? pl_group_read(ring->lanes[g].group) : NULL;
+
+        if (totals)
+            pl_timeline_remainder(ring->timeline, g, totals, end_ns);
+    }
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One CPU's sampling groups and the ring that they write to. */
+#ifndef PL_SOURCE_CPU_RING_H
+#define PL_SOURCE_CPU_RING_H
+
+#include "source/timeline.h"
+
+struct pl_cpu_ring_config {
+    struct pl_timeline_config timeline;
+    uint64_t fast_tick_ns; /* for groups that take turns: each turn needs several samples */
+    size_t bytes;
+    bool with_tasks, with_cgroups;
+};
+
+struct pl_cpu_ring {
+    int cpu;
+    struct pl_timeline *timeline;
+    bool pending; /* `next` holds a record that has not been used */
+    /* Private. */
+    const struct pl_cpu_ring_config *config;
+    struct pl_group *ring;
+    struct pl_cpu_lane {
+        struct pl_group *group;
+        uint64_t switch_id, tick_id;
+    } lanes[PL_MAX_GROUPS];
+    uint64_t phase_error_ns; /* the least that a tick has missed the grid by, or PL_NEVER */
+    uint64_t heard_ns, enabled_ns;
+    struct pl_record next;
+};
+
+/* Reports of tasks begin at once, counting only with `start`. -ENOBUFS if the ring is too big. */
+int pl_cpu_ring_open(const struct pl_cpu_ring_config *config, int cpu, struct pl_cpu_ring **ring,
+                     struct pl_error *error);
+void pl_cpu_ring_close(struct pl_cpu_ring *ring);
+void pl_cpu_ring_start(struct pl_cpu_ring *ring, uint64_t now);
+
+/* Fills `next` if it is empty. When nothing is left, gives the room back and tells of an overrun. */
+void pl_cpu_ring_fetch(struct pl_cpu_ring *ring, bool *overrun);
+void pl_cpu_ring_release(struct pl_cpu_ring *ring, bool *overrun);
+/* Restarts the ticks from now; with a period of 0, at their usual rate. */
+void pl_cpu_ring_retick(struct pl_cpu_ring *ring, uint64_t period_ns);
+/* Restarts the ticks if this moment is closer to the grid than they are. */
+void pl_cpu_ring_align(struct pl_cpu_ring *ring);
+/* False if its counters have died, as they do for good when the CPU goes offline. */
+bool pl_cpu_ring_alive(struct pl_cpu_ring *ring, uint64_t now);
+/* Credits what was counted after the last sample, up to the end of the run. */
+void pl_cpu_ring_flush(struct pl_cpu_ring *ring, uint64_t end_ns);
+
+#endif

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The cpu engine where no task needs to be told from another: each CPU is read at each bin's end. */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "source/bins.h"
+#include "source/source.h"
+#include "source/tap.h"
+#include "target/series.h"
+
+#define HOUSEKEEPING (100 * PL_MS)
+
+struct engine {
+    struct pl_source source;
+    struct cpu {
+        int number;
+        struct pl_tap *tap;
+        uint64_t read_ns;
+    } * cpus;
+    size_t count;
+    struct pl_ids online;
+    struct pl_series series;
+    struct pl_bins bins;
+    struct pl_batch *closed;
+    uint64_t housekeeping_ns;
+};
+
+/* A late read knows nothing of the bins that it spans, so they make one longer row. */
+static void gather(void *context, struct pl_batch *batch)
+{
+    struct engine *engine = context;
+
+    if (!engine->closed) {
+        engine->closed = batch;
+        return;
+    }
+    /* The read that ends the run closes a whole bin and a short one, and is not late for that. */
+    if ((batch->flags & PL_SHORT) && engine->closed->first_slot == engine->closed->last_slot) {
+        engine->source.config.emit(engine->source.config.context, engine->closed);
+        engine->closed = batch;
+        return;
+    }
+    pl_batch_fold(engine->closed, batch, SIZE_MAX);
+    engine->closed->flags |= PL_LATE;
+    pl_batch_free(batch);
+}
+
+static int add_cpu(struct engine *engine, int number, struct pl_error *error)
+{
+    const struct pl_plan *plan = engine->source.config.plan;
+    struct pl_tap_config config = {plan, plan->group_count, PL_REACH_THREAD, false};
+    struct cpu *cpu = PL_PUSH(engine->cpus, engine->count);
+
+    if (!cpu)
+        return pl_no_memory(error);
+    cpu->number = number;
+    int result = pl_tap_open(&config, -1, number, &cpu->tap, error);
+    engine->count -= result != 0;
+    return result;
+}
+
+static int open_engine(struct pl_source *source, struct pl_error *error)
+{
+    struct engine *engine = (struct engine *)source;
+    const struct pl_source_config *config = &source->config;
+
+    engine->bins = (struct pl_bins){config->spec->every_ns, config->plan->events->count,
+                                    .limit_ns = PL_NEVER, .emit = gather, .context = engine};
+    if (pl_series_init(&engine->series, config->spec, config->log))
+        return pl_no_memory(error);
+    int result = pl_plan_cpus(config->spec, &engine->online, error);
+    for (size_t i = 0; !result && i < engine->online.count; i++)
+        result = add_cpu(engine, (int)engine->online.items[i], error);
+    return result;
+}
+
+static void begin(struct pl_source *source, uint64_t now)
+{
+    struct engine *engine = (struct engine *)source;
+
+    engine->bins.closed_ns = now;
+    for (size_t i = 0; i < engine->count; i++) {
+        pl_tap_enable(engine->cpus[i].tap); /* a failure shows at the first read */
+        engine->cpus[i].read_ns = now;
+    }
+    source->due_ns = pl_next_multiple(now, engine->bins.every_ns);
+}
+
+/* False if the CPU has been offline, which kills its counters for good. */
+static bool read_cpu(struct engine *engine, struct cpu *cpu)
+{
+    const struct pl_source_config *config = &engine->source.config;
+    struct pl_bins *bins = &engine->bins;
+    struct pl_reading readings[PL_MAX_EVENTS];
+    uint64_t ran = 0;
+
+    memset(readings, 0, bins->events * sizeof(*readings));
+    if (pl_tap_read(cpu->tap, readings, &ran) || !ran)
+        return false;
+    uint64_t now = MAX(MIN(pl_now(), bins->limit_ns), cpu->read_ns), length = now - cpu->read_ns;
+    for (size_t i = 0; i < bins->events; i++) {
+        if (config->plan->columns[i].origin == PL_FROM_CLOCK)
+            readings[i] = (struct pl_reading){length, length, length};
+    }
+    /* A socket's event is unknown, not zero, on the CPUs that do not read it. */
+    for (size_t g = 1; config->spec->per == PL_PER_CPU && g < config->plan->group_count; g++) {
+        const struct pl_plan_group *group = &config->plan->groups[g];
+
+        for (size_t i = 0; !pl_plan_group_on(group, cpu->number) && i < group->count; i++)
+            readings[group->columns[i]].enabled = length;
+    }
+    pl_bins_credit(bins,
+                   config->spec->per == PL_PER_CPU ? pl_series_cpu(&engine->series, cpu->number)
+                                                   : engine->series.special[PL_KEY_TOTAL],
+                   cpu->read_ns, now, readings, 0);
+    cpu->read_ns = now;
+    return ran > length / 2 || length < HOUSEKEEPING;
+}
+
+static void add_returned_cpus(struct engine *engine, uint64_t now)
+{
+    struct pl_error ignored;
+
+    if (pl_plan_cpus(engine->source.config.spec, &engine->online, &ignored))
+        return;
+    for (size_t i = 0; i < engine->count; i++)
+        pl_ids_remove(&engine->online, (unsigned)engine->cpus[i].number);
+    for (size_t i = 0; i < engine->online.count; i++) {
+        if (!add_cpu(engine, (int)engine->online.items[i], &ignored)) {
+            pl_tap_enable(engine->cpus[engine->count - 1].tap);
+            engine->cpus[engine->count - 1].read_ns = pl_now();
+        }
+        pl_bins_flag(&engine->bins, engine->bins.closed_ns, now, PL_LOST);
+    }
+}
+
+static void serve(struct pl_source *source, uint64_t now)
+{
+    struct engine *engine = (struct engine *)source;
+
+    for (size_t i = engine->count; i-- > 0;) {
+        if (read_cpu(engine, &engine->cpus[i]))
+            continue;
+        pl_tap_close(engine->cpus[i].tap);
+        engine->cpus[i] = engine->cpus[--engine->count];
+        pl_bins_flag(&engine->bins, engine->bins.closed_ns, now, PL_LOST);
+    }
+    if (now >= engine->housekeeping_ns) {
+        engine->housekeeping_ns = now + HOUSEKEEPING;
+        add_returned_cpus(engine, now);
+    }
+    pl_bins_close(&engine->bins, now);
+    if (engine->closed)
+        source->config.emit(source->config.context, engine->closed);
+    engine->closed = NULL;
+    source->due_ns = pl_next_multiple(now, engine->bins.every_ns);
+}
+
+static void finish(struct pl_source *source, uint64_t end_ns)
+{
+    struct engine *engine = (struct engine *)source;
+
+    /* A read cannot be taken back in time, so after a pause the run ends where it is read. */
+    if (pl_now() > end_ns + 2 * PL_MS)
+        end_ns = pl_now();
+    engine->bins.limit_ns = MAX(end_ns, engine->bins.closed_ns + 1);
+    engine->housekeeping_ns = PL_NEVER;
+    serve(source, engine->bins.limit_ns);
+}
+
+static void close_engine(struct pl_source *source)
+{
+    struct engine *engine = (struct engine *)source;
+
+    for (size_t i = 0; i < engine->count; i++)
+        pl_tap_close(engine->cpus[i].tap);
+    free(engine->cpus);
+    pl_ids_clear(&engine->online);
+    pl_bins_clear(&engine->bins);
+    pl_series_clear(&engine->series);
+}
+
+static size_t descriptors(const struct pl_watch_spec *spec, const struct pl_plan *plan)
+{
+    return pl_plan_cpu_descriptors(spec, plan, 1, 0);
+}
+
+const struct pl_source_ops pl_cpu_totals = {
+    sizeof(struct engine), open_engine, begin, serve, finish, close_engine, descriptors,
+};

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Decides which row, if any, each slice of the cpu engine belongs to. */
+#ifndef PL_SOURCE_LEDGER_H
+#define PL_SOURCE_LEDGER_H
+
+#include "source/bins.h"
+#include "source/source.h"
+#include "source/timeline.h"
+
+struct pl_ledger;
+
+bool pl_ledger_needs_cgroups(const struct pl_watch_spec *spec);
+bool pl_ledger_needs_tasks(const struct pl_watch_spec *spec);
+
+/*
+ * Reads /proc, so the rings must be open already, or a birth could slip between the two. `blind`
+ * says that some CPUs are not watched, so forks, renames and exits can go unreported. *ledger must
+ * be freed even on failure.
+ */
+int pl_ledger_new(const struct pl_source_config *config, struct pl_bins *bins, bool blind,
+                  struct pl_ledger **ledger, struct pl_error *error);
+void pl_ledger_free(struct pl_ledger *ledger);
+void pl_ledger_begin(struct pl_ledger *ledger, const struct pl_ids *cpus, uint64_t now);
+
+/* Takes a fork, a rename, an exit or a new cgroup. */
+void pl_ledger_note(struct pl_ledger *ledger, const struct pl_record *record);
+void pl_ledger_credit(void *context, const struct pl_slice *slice);
+/* Ends the rows of the tasks that have exited and not run since `time`. */
+void pl_ledger_reap(struct pl_ledger *ledger, uint64_t time);
+/* Records were lost, so /proc must be read again. */
+void pl_ledger_doubt(struct pl_ledger *ledger);
+/* Does what is due of that, and follows pidfiles. Call it when the rings are empty. */
+void pl_ledger_tend(struct pl_ledger *ledger, uint64_t now);
+bool pl_ledger_over(const struct pl_ledger *ledger);
+
+#endif

@@ -1,0 +1,381 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "source/plan.h"
+
+#include <stdlib.h>
+
+#include "base/buf.h"
+#include "base/clock.h"
+#include "base/view.h"
+
+enum { CHEAP_READS_A_SECOND = 1000 };
+
+const char *pl_plan_needs_cpus(const struct pl_watch_spec *spec)
+{
+    if (spec->target.cgroups.count)
+        return "cgroup";
+    if (spec->target.cpus.count)
+        return "cpus";
+    if (spec->per == PL_PER_CPU)
+        return "per = \"cpu\"";
+    if (spec->per == PL_PER_CGROUP)
+        return "per = \"cgroup\"";
+    return pl_target_is_system(&spec->target) ? "the whole system" : NULL;
+}
+
+enum pl_method pl_plan_choose(const struct pl_watch_spec *spec, bool privileged,
+                              const char **reason)
+{
+    const struct pl_target_spec *target = &spec->target;
+    size_t pids = pl_target_pid_count(target);
+    bool task = true;
+
+    if (spec->engine != PL_ENGINE_AUTO) {
+        task = spec->engine == PL_ENGINE_TASK;
+        *reason = "the script asks for it";
+    } else if (pl_plan_needs_cpus(spec)) {
+        task = false;
+        *reason = "only it can count CPUs, cgroups and the whole system";
+    } else if (!privileged) {
+        *reason = "it needs no privilege";
+    } else if (target->command.count && spec->per == PL_PER_TOTAL) {
+        *reason = "the kernel adds up a command and its children";
+    } else if (pids && !pl_target_has_children(target) && spec->per != PL_PER_THREAD &&
+               pids * PL_SECOND <= CHEAP_READS_A_SECOND * spec->every_ns) {
+        *reason = "a few known pids are cheap to read";
+    } else {
+        task = false;
+        *reason = "it counts new processes and threads from their start, at any rate";
+    }
+    if (task)
+        return PL_BY_TASK;
+    bool anonymous = spec->per == PL_PER_TOTAL || spec->per == PL_PER_CPU;
+    return anonymous && pl_target_is_system(target) ? PL_BY_CPU : PL_BY_SWITCH;
+}
+
+bool pl_plan_group_on(const struct pl_plan_group *group, int cpu)
+{
+    return cpu < 0 || !group->cpus.count || pl_ids_has(&group->cpus, (unsigned)cpu);
+}
+
+int pl_plan_cpus(const struct pl_watch_spec *spec, struct pl_ids *cpus, struct pl_error *error)
+{
+    int result = pl_probe_online_cpus(cpus, error);
+
+    for (size_t i = cpus->count; !result && spec->target.cpus.count && i-- > 0;) {
+        if (!pl_ids_has(&spec->target.cpus, cpus->items[i]))
+            pl_ids_remove(cpus, cpus->items[i]);
+    }
+    return result;
+}
+
+size_t pl_plan_cpu_descriptors(const struct pl_watch_spec *spec, const struct pl_plan *plan,
+                               size_t each_cpu, size_t each_group)
+{
+    struct pl_ids cpus = {0};
+    struct pl_error ignored;
+
+    pl_plan_cpus(spec, &cpus, &ignored);
+    size_t count = cpus.count * each_cpu;
+    for (size_t i = 0; i < cpus.count; i++) {
+        for (size_t g = 0; g < plan->group_count; g++) {
+            if (pl_plan_group_on(&plan->groups[g], (int)cpus.items[i]))
+                count += plan->groups[g].count + each_group;
+        }
+    }
+    pl_ids_clear(&cpus);
+    return count;
+}
+
+static int check_cpus(const struct pl_watch_spec *spec, struct pl_ids *cpus, struct pl_error *error)
+{
+    int result = pl_plan_cpus(spec, cpus, error);
+
+    for (size_t i = 0; !result && i < spec->target.cpus.count; i++) {
+        if (!pl_ids_has(cpus, spec->target.cpus.items[i]))
+            return pl_fail(error, ENODEV,
+                           "cpus: CPU %u is offline or does not exist; "
+                           "/sys/devices/system/cpu/online lists those that can be watched",
+                           spec->target.cpus.items[i]);
+    }
+    return result;
+}
+
+/* The CPU to try an event on: -1 for this thread, -2 if its PMU is on none of the watch's. */
+static int probe_cpu(const struct pl_plan *plan, const struct pl_event *event,
+                     const struct pl_ids *cpus)
+{
+    struct pl_ids own = {0};
+    struct pl_error ignored;
+    int cpu = -2;
+
+    if (plan->method == PL_BY_TASK || plan->access < PL_ACCESS_CPUS || !cpus->count)
+        return -1;
+    if (event->cpus)
+        pl_parse_cpus(event->cpus, &own, &ignored);
+    for (size_t i = cpus->count; i-- > 0;) {
+        if (!own.count || pl_ids_has(&own, cpus->items[i]))
+            cpu = (int)cpus->items[i];
+    }
+    pl_ids_clear(&own);
+    return cpu;
+}
+
+static int probe_column(struct pl_plan *plan, size_t index, const struct pl_ids *cpus)
+{
+    struct pl_event *event = &plan->events->items[index];
+    struct pl_plan_column *column = &plan->columns[index];
+    struct pl_group *probe = NULL;
+    struct pl_error problem;
+    int cpu = probe_cpu(plan, event, cpus), result = -EINVAL;
+
+    if (event->class == PL_EVENT_UNCORE && plan->method != PL_BY_CPU && !event->unavailable)
+        pl_error_set(&problem, "its PMU counts for a whole socket, not for a task; watch it with "
+                               "no target and per = \"total\" or \"cpu\"");
+    else if (cpu == -2)
+        pl_error_set(&problem, "its PMU is on CPUs %.200s; add one to cpus", event->cpus);
+    else
+        result = pl_probe_event(event, plan->access, cpu, &probe, &problem);
+    if (result) {
+        column->problem = strdup(problem.text);
+        return column->problem ? 0 : -ENOMEM;
+    }
+    struct pl_group **anchor = event->attr.type == PERF_TYPE_TRACEPOINT
+                                   ? PL_PUSH(plan->anchors, plan->anchor_count)
+                                   : NULL;
+    if (anchor)
+        *anchor = probe;
+    else
+        pl_group_close(probe);
+
+    bool is_switch = event->attr.type == PERF_TYPE_SOFTWARE &&
+                     event->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES;
+    if (event->class == PL_EVENT_CLOCK)
+        column->origin = PL_FROM_CLOCK;
+    else
+        column->origin = is_switch && plan->method == PL_BY_SWITCH ? PL_FROM_SWITCHES : PL_FROM_GROUP;
+    column->user_only = event->attr.exclude_kernel && !event->levels_given;
+    return 0;
+}
+
+static int add_columns(struct pl_plan_group *group, const size_t *columns, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t *slot = PL_PUSH(group->columns, group->count);
+
+        if (!slot)
+            return -ENOMEM;
+        *slot = columns[i];
+    }
+    return 0;
+}
+
+static bool can_share(const struct pl_event *a, const struct pl_event *b)
+{
+    return a->class == PL_EVENT_HARDWARE && b->class == PL_EVENT_HARDWARE &&
+           a->attr.pinned == b->attr.pinned && !a->attr.exclusive && !b->attr.exclusive &&
+           !strcmp(a->cpus ? a->cpus : "", b->cpus ? b->cpus : "");
+}
+
+/* Whether the columns can run at once with those of `group`. */
+static bool fits(const struct pl_plan *plan, const struct pl_plan_group *group,
+                 const size_t *columns, size_t count)
+{
+    size_t total = group->count + count;
+    struct perf_event_attr *attrs = calloc(total, sizeof(*attrs));
+    const struct pl_event *events = plan->events->items;
+    bool result = attrs && (!group->count || can_share(&events[group->columns[0]], &events[*columns]));
+
+    for (size_t i = 0; result && i < total; i++)
+        attrs[i] = events[i < group->count ? group->columns[i] : columns[i - group->count]].attr;
+    result = result && (total == 1 || pl_probe_fits(attrs, total));
+    free(attrs);
+    return result;
+}
+
+/* Puts columns that belong together into the first group with room for all of them. */
+static int place(struct pl_plan *plan, const size_t *columns, size_t count, struct pl_error *error)
+{
+    const struct pl_event *first = &plan->events->items[columns[0]];
+
+    for (size_t g = 1; g <= plan->group_count && g < PL_MAX_GROUPS; g++) {
+        struct pl_plan_group *group = &plan->groups[g];
+
+        if (!fits(plan, group, columns, count))
+            continue;
+        plan->group_count += g == plan->group_count;
+        if (add_columns(group, columns, count))
+            return pl_no_memory(error);
+        return first->cpus && !group->cpus.count ? pl_parse_cpus(first->cpus, &group->cpus, error)
+                                                 : 0;
+    }
+    if (count == 1)
+        return pl_fail(error, E2BIG,
+                       "the events need more than %d turns on the PMU; count fewer at once",
+                       PL_MAX_GROUPS - 1);
+    plan->split = true;
+    int result = 0;
+    for (size_t i = 0; !result && i < count; i++)
+        result = place(plan, &columns[i], 1, error);
+    return result;
+}
+
+static int make_groups(struct pl_plan *plan, struct pl_error *error)
+{
+    const struct pl_event *events = plan->events->items;
+    bool placed[PL_MAX_EVENTS] = {0};
+    int result = 0;
+
+    plan->group_count = 1;
+    for (size_t i = 0; !result && i < plan->events->count; i++) {
+        size_t together[PL_MAX_EVENTS] = {i}, count = 1;
+
+        if (plan->columns[i].origin != PL_FROM_GROUP || placed[i])
+            continue;
+        if (events[i].class == PL_EVENT_SOFTWARE) {
+            result = add_columns(&plan->groups[0], &i, 1) ? pl_no_memory(error) : 0;
+            continue;
+        }
+        for (size_t j = i + 1; events[i].group && j < plan->events->count; j++) {
+            placed[j] |= events[j].group == events[i].group && events[j].class == PL_EVENT_HARDWARE &&
+                         events[i].class == PL_EVENT_HARDWARE &&
+                         plan->columns[j].origin == PL_FROM_GROUP;
+            if (placed[j] && events[j].group == events[i].group)
+                together[count++] = j;
+        }
+        result = place(plan, together, count, error);
+    }
+    return result;
+}
+
+static int check_access(const struct pl_plan *plan, const struct pl_watch_spec *spec,
+                        struct pl_error *error)
+{
+    const char *key = pl_plan_needs_cpus(spec);
+
+    if (plan->method != PL_BY_TASK && plan->access < PL_ACCESS_CPUS) {
+        pl_probe_explain_access(PL_ACCESS_CPUS, error);
+        pl_error_prefix(error, "cannot watch %s%s: ", !key || !strncmp(key, "the ", 4) ? "" : "with ",
+                        key ? key : "with engine = \"cpu\"");
+        size_t used = strlen(error->text);
+        if (plan->access != PL_ACCESS_NONE)
+            strncat(error->text, ". Without that, you can watch a command or your own processes",
+                    sizeof(error->text) - used - 1);
+        return -EACCES;
+    }
+    for (size_t i = 0; i < plan->events->count; i++) {
+        if (plan->columns[i].origin != PL_FROM_NOWHERE)
+            return 0;
+    }
+    return pl_fail(error, ENODEV, "nothing is left to count: cannot count \"%s\": %s",
+                   plan->events->items[0].name, plan->columns[0].problem);
+}
+
+static void add_task_anchor(struct pl_plan *plan)
+{
+    struct perf_event_attr attr = pl_software_attr(PERF_COUNT_SW_DUMMY);
+    struct pl_group **anchor = PL_PUSH(plan->anchors, plan->anchor_count);
+
+    attr.exclude_kernel = attr.exclude_hv = 1;
+    if (anchor)
+        pl_group_open(anchor, &attr, 1, 0, -1, NULL);
+}
+
+int pl_plan_make(struct pl_plan *plan, const struct pl_watch_spec *spec,
+                 struct pl_event_list *events, struct pl_error *error)
+{
+    struct pl_ids cpus = {0};
+    int result = 0;
+
+    plan->events = events;
+    plan->access = pl_probe_access();
+    plan->method = pl_plan_choose(spec, plan->access == PL_ACCESS_CPUS, &plan->reason);
+    plan->columns = calloc(events->count, sizeof(*plan->columns));
+    if (!plan->columns)
+        return pl_no_memory(error);
+    if (plan->method == PL_BY_TASK)
+        add_task_anchor(plan);
+    else
+        result = check_cpus(spec, &cpus, error);
+    for (size_t i = 0; i < events->count; i++) {
+        if (probe_column(plan, i, &cpus))
+            result = pl_no_memory(error);
+    }
+    pl_ids_clear(&cpus);
+    if (!result)
+        result = make_groups(plan, error);
+    return result ? result : check_access(plan, spec, error);
+}
+
+void pl_plan_warn(const struct pl_plan *plan, const char *watch, const struct pl_log *log)
+{
+    const struct pl_event *events = plan->events->items;
+    bool user_only = false;
+
+    for (size_t i = 0; i < plan->events->count; i++) {
+        const char *problem = plan->columns[i].problem;
+        struct pl_buf names = {0};
+
+        user_only |= plan->columns[i].user_only;
+        /* One warning for each cause. */
+        for (size_t j = 0; problem && j < plan->events->count; j++) {
+            if (!plan->columns[j].problem || strcmp(plan->columns[j].problem, problem))
+                continue;
+            if (j < i)
+                break;
+            if (names.size < 600)
+                pl_buf_printf(&names, "%s\"%s\"", names.size ? ", " : "", events[j].name);
+        }
+        if (names.size && pl_buf_text(&names))
+            pl_log(log, PMULUA_WARNING, "%s: cannot count %s: %s", watch, names.data, problem);
+        pl_buf_free(&names);
+    }
+    if (user_only) {
+        struct pl_error why;
+
+        pl_probe_explain_access(PL_ACCESS_KERNEL, &why);
+        pl_log(log, PMULUA_WARNING, "%s: counting in user mode only (:u); for the kernel there is %s",
+               watch, why.text);
+    }
+    if (plan->split)
+        pl_log(log, PMULUA_WARNING,
+               "%s: a group of events is too big to be on the PMU at once, so it was split; its "
+               "parts take turns, and ratios between them are estimates",
+               watch);
+}
+
+int pl_plan_explain(const struct pl_plan *plan, size_t group, size_t member, int result,
+                    struct pl_error *error)
+{
+    const struct pl_event *event = member < plan->groups[group].count
+                                       ? &plan->events->items[plan->groups[group].columns[member]]
+                                       : NULL;
+
+    pl_probe_explain(event, -result, error);
+    if (event)
+        pl_error_prefix(error, "cannot count \"%s\": ", event->name);
+    else
+        pl_error_prefix(error, "cannot open a counter: ");
+    return result;
+}
+
+void pl_plan_drop_anchors(struct pl_plan *plan)
+{
+    for (size_t i = 0; i < plan->anchor_count; i++)
+        pl_group_close(plan->anchors[i]);
+    free(plan->anchors);
+    plan->anchors = NULL;
+    plan->anchor_count = 0;
+}
+
+void pl_plan_clear(struct pl_plan *plan)
+{
+    pl_plan_drop_anchors(plan);
+    for (size_t i = 0; plan->columns && i < plan->events->count; i++)
+        free(plan->columns[i].problem);
+    free(plan->columns);
+    for (size_t g = 0; g < PL_MAX_GROUPS; g++) {
+        free(plan->groups[g].columns);
+        pl_ids_clear(&plan->groups[g].cpus);
+    }
+    *plan = (struct pl_plan){0};
+}

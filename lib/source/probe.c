@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "source/probe.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+/* Long enough for a few turns if others are using the PMU too. */
+#define FIT_PATIENCE (20 * PL_MS)
+
+struct perf_event_attr pl_software_attr(uint64_t config)
+{
+    return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE, .config = config};
+}
+
+static bool opens(bool user_only, int cpu)
+{
+    struct perf_event_attr attr = pl_software_attr(PERF_COUNT_SW_DUMMY);
+    struct pl_group *group;
+
+    attr.exclude_kernel = attr.exclude_hv = user_only;
+    int result = pl_group_open(&group, &attr, 1, cpu < 0 ? 0 : -1, cpu, NULL);
+    pl_group_close(group);
+    return result == 0;
+}
+
+enum pl_access pl_probe_access(void)
+{
+    int cpu = sched_getcpu();
+
+    if (opens(false, cpu < 0 ? 0 : cpu))
+        return PL_ACCESS_CPUS;
+    if (opens(false, -1))
+        return PL_ACCESS_KERNEL;
+    return opens(true, -1) ? PL_ACCESS_USER : PL_ACCESS_NONE;
+}
+
+int pl_probe_paranoid(void)
+{
+    char text[16];
+
+    if (pl_file_read(text, sizeof(text), "/proc/sys/kernel/perf_event_paranoid") <= 0)
+        return INT32_MAX;
+    return (int)strtol(text, NULL, 10);
+}
+
+void pl_probe_explain_access(enum pl_access needed, struct pl_error *error)
+{
+    int paranoid = pl_probe_paranoid(), enough = (int)PL_ACCESS_CPUS - (int)needed;
+
+    if (paranoid == INT32_MAX)
+        pl_error_set(error, "this kernel has no performance counters; use one built with "
+                            "CONFIG_PERF_EVENTS");
+    else if (geteuid() == 0 || paranoid <= enough)
+        pl_error_set(error,
+                     "no permission (kernel.perf_event_paranoid is %d), which suggests a container "
+                     "or a security policy; grant CAP_PERFMON and allow perf_event_open",
+                     paranoid);
+    else
+        pl_error_set(error,
+                     "no permission (kernel.perf_event_paranoid is %d); run as root or with "
+                     "CAP_PERFMON, or lower it with \"sysctl kernel.perf_event_paranoid=%d\"",
+                     paranoid, enough);
+}
+
+static void explain_refusal(const struct pl_event *event, int code, struct pl_error *error)
+{
+    uint32_t type = event ? event->attr.type : PERF_TYPE_SOFTWARE;
+    bool core = type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
+
+    if (core && !pl_event_has_core_pmu())
+        pl_error_set(error, "%s", pl_event_no_pmu_reason());
+    else if (core)
+        pl_error_set(error,
+                     "this CPU does not have it in this form (%s); try it without modifiers, or a "
+                     "raw code from the CPU's manual",
+                     strerror(code));
+    else if (type == PERF_TYPE_BREAKPOINT && code == ENOSPC)
+        pl_error_set(error, "the CPU's breakpoint registers are all in use; watch fewer addresses");
+    else if (type == PERF_TYPE_BREAKPOINT)
+        pl_error_set(error,
+                     "the CPU cannot watch it (%s); align the address to its length of 1, 2, 4 or "
+                     "8, and use w, rw or x",
+                     strerror(code));
+    else
+        pl_error_set(error,
+                     "the kernel refuses it (%s); try it without modifiers, and use Linux 5.13 or "
+                     "later",
+                     strerror(code));
+}
+
+void pl_probe_explain(const struct pl_event *event, int code, struct pl_error *error)
+{
+    struct rlimit limit = {0};
+
+    switch (code) {
+    case EACCES:
+    case EPERM:
+    case ENOSYS:
+        pl_probe_explain_access(event && !event->attr.exclude_kernel ? PL_ACCESS_KERNEL
+                                                                     : PL_ACCESS_CPUS,
+                                error);
+        break;
+    case EMFILE:
+    case ENFILE:
+        getrlimit(RLIMIT_NOFILE, &limit);
+        pl_error_set(error,
+                     "the limit of %llu open files is reached; raise it (ulimit -n), or see what "
+                     "\"pmulua check\" says is needed",
+                     (unsigned long long)limit.rlim_cur);
+        break;
+    case ENOMEM:
+        pl_error_set(error, "out of memory");
+        break;
+    case EBUSY:
+        pl_error_set(error, "another program has sole use of the PMU; stop it and try again");
+        break;
+    default:
+        explain_refusal(event, code, error);
+    }
+}
+
+static int open_event(struct pl_event *event, int cpu, struct pl_group **opened)
+{
+    struct perf_event_attr attr = event->attr;
+    int tid = cpu < 0 ? 0 : -1;
+    int result = pl_group_open(opened, &attr, 1, tid, cpu, NULL);
+
+    /* Some PMUs, msr among them, refuse every exclusion, even perf's default one. */
+    if ((result == -EINVAL || result == -EOPNOTSUPP) && attr.exclude_guest && !event->guest_given) {
+        attr.exclude_guest = 0;
+        result = pl_group_open(opened, &attr, 1, tid, cpu, NULL);
+    }
+    if (!result)
+        event->attr = attr;
+    return result;
+}
+
+int pl_probe_event(struct pl_event *event, enum pl_access access, int cpu, struct pl_group **opened,
+                   struct pl_error *error)
+{
+    bool falls_back = access == PL_ACCESS_USER && !event->levels_given;
+
+    *opened = NULL;
+    if (event->unavailable)
+        return pl_fail(error, ENODEV, "%s", event->unavailable);
+    if (event->kernel_only && event->attr.exclude_kernel)
+        return pl_fail(error, EINVAL,
+                       "it happens only in the kernel, so it would always read 0; leave out :u");
+    if (access == PL_ACCESS_NONE || (falls_back && event->kernel_only)) {
+        pl_probe_explain_access(access ? PL_ACCESS_KERNEL : PL_ACCESS_USER, error);
+        if (access)
+            pl_error_prefix(error, "it happens only in the kernel, and for that there is ");
+        return -EACCES;
+    }
+    if (event->class == PL_EVENT_CLOCK)
+        return 0; /* the engines keep time themselves */
+
+    struct pl_event tried = *event;
+    if (falls_back)
+        tried.attr.exclude_kernel = tried.attr.exclude_hv = 1;
+    int result = open_event(&tried, cpu, opened);
+    if (!result)
+        event->attr = tried.attr;
+    else if (falls_back && result == -EINVAL && event->attr.type >= PERF_TYPE_MAX)
+        pl_probe_explain_access(PL_ACCESS_KERNEL, error); /* its PMU cannot leave the kernel out */
+    else
+        pl_probe_explain(&tried, -result, error);
+    return result;
+}
+
+bool pl_probe_fits(const struct perf_event_attr *attrs, size_t count)
+{
+    struct pl_group *group;
+    bool ran = false;
+
+    if (pl_group_open(&group, attrs, count, 0, -1, NULL))
+        return false;
+    /* The deadline is in this thread's own time: only then do its counters take turns. */
+    for (bool waiting = !pl_group_enable(group); waiting && !ran;) {
+        const struct pl_group_values *values = pl_group_read(group);
+
+        ran = values && values->running > 0;
+        waiting = values && values->enabled > 0 && values->enabled < FIT_PATIENCE;
+    }
+    pl_group_close(group);
+    return ran;
+}
+
+int pl_probe_online_cpus(struct pl_ids *cpus, struct pl_error *error)
+{
+    static const char path[] = "/sys/devices/system/cpu/online";
+    char text[4096];
+    ssize_t length = pl_file_read(text, sizeof(text), "%s", path);
+
+    cpus->count = 0;
+    if (length < 0)
+        return pl_fail(error, EIO, "cannot read %s: %s; mount sysfs", path, strerror((int)-length));
+    return pl_parse_cpus(text, cpus, error);
+}

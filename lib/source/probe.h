@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What this machine and this user can count, found by trying, and why not. */
+#ifndef PL_SOURCE_PROBE_H
+#define PL_SOURCE_PROBE_H
+
+#include "base/units.h"
+#include "event/event.h"
+#include "source/libperf.h"
+
+/* Each level includes those before it. */
+enum pl_access {
+    PL_ACCESS_NONE,
+    PL_ACCESS_USER,   /* one's own processes, in user mode */
+    PL_ACCESS_KERNEL, /* in the kernel too */
+    PL_ACCESS_CPUS,   /* whole CPUs, and so every process */
+};
+
+enum pl_access pl_probe_access(void);
+/* Says why `needed` is refused, and how to get it. */
+void pl_probe_explain_access(enum pl_access needed, struct pl_error *error);
+int pl_probe_paranoid(void);
+/* A plain software event. */
+struct perf_event_attr pl_software_attr(uint64_t config);
+
+/*
+ * Opens the event once, on `cpu` or (-1) this thread, and changes its attr to the form that works.
+ * If none does, fails with the cause and the remedy. The caller closes *opened.
+ */
+int pl_probe_event(struct pl_event *event, enum pl_access access, int cpu, struct pl_group **opened,
+                   struct pl_error *error);
+/* Whether these can be on the PMU at once. That they open proves nothing, so they are run. */
+bool pl_probe_fits(const struct perf_event_attr *attrs, size_t count);
+/* Says why the kernel refused to open an event, which may be NULL, with this errno. */
+void pl_probe_explain(const struct pl_event *event, int code, struct pl_error *error);
+
+/* Replaces the contents of `cpus`. */
+int pl_probe_online_cpus(struct pl_ids *cpus, struct pl_error *error);
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "source/source.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+static const struct pl_source_ops *const methods[] = {
+    [PL_BY_TASK] = &pl_task_engine,
+    [PL_BY_SWITCH] = &pl_switch_engine,
+    [PL_BY_CPU] = &pl_cpu_totals,
+};
+
+int pl_source_open(const struct pl_source_config *config, struct pl_source **out,
+                   struct pl_error *error)
+{
+    const struct pl_source_ops *ops = methods[config->plan->method];
+    struct pl_source *source = calloc(1, ops->size);
+
+    if (!source)
+        return pl_no_memory(error);
+    *source = (struct pl_source){.ops = ops, .config = *config, .fd = -1, .due_ns = PL_NEVER};
+    int result = ops->open(source, error);
+    if (result)
+        pl_source_close(source);
+    else
+        *out = source;
+    return result;
+}
+
+void pl_source_close(struct pl_source *source)
+{
+    if (source)
+        source->ops->close(source);
+    free(source);
+}
+
+size_t pl_source_descriptors(const struct pl_watch_spec *spec, const struct pl_plan *plan)
+{
+    return methods[plan->method]->descriptors(spec, plan);
+}

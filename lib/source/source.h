@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Something that makes a watch's batches. After `begin`, only the sampler thread touches it. */
+#ifndef PL_SOURCE_SOURCE_H
+#define PL_SOURCE_SOURCE_H
+
+#include "base/batch.h"
+#include "source/plan.h"
+
+struct pl_source_config {
+    const struct pl_watch_spec *spec;
+    const struct pl_plan *plan;
+    const struct pl_log *log;
+    int command_pid, helper_pid; /* or 0 */
+    bool announce;               /* give each identity a first row even if it has not run */
+    bool prompt;                 /* an alert is waiting for each batch */
+    /* Takes the batch. Batches come in order, with no gaps between them. */
+    void (*emit)(void *context, struct pl_batch *batch);
+    void *context;
+};
+
+/* The first member of each engine. */
+struct pl_source {
+    const struct pl_source_ops *ops;
+    struct pl_source_config config;
+    int fd;          /* serve it when this is readable; may be -1 */
+    uint64_t due_ns; /* or at this time */
+    bool over;       /* its pids have exited */
+};
+
+struct pl_source_ops {
+    size_t size;
+    int (*open)(struct pl_source *source, struct pl_error *error);
+    /* Starts counting. The first batch starts at `now`. */
+    void (*begin)(struct pl_source *source, uint64_t now);
+    void (*serve)(struct pl_source *source, uint64_t now);
+    /* Emits everything up to `end_ns`, which has just passed. */
+    void (*finish)(struct pl_source *source, uint64_t end_ns);
+    /* Also after a failed open. */
+    void (*close)(struct pl_source *source);
+    /* How many descriptors `open` would take now. */
+    size_t (*descriptors)(const struct pl_watch_spec *spec, const struct pl_plan *plan);
+};
+
+extern const struct pl_source_ops pl_task_engine, pl_switch_engine, pl_cpu_totals;
+
+int pl_source_open(const struct pl_source_config *config, struct pl_source **source,
+                   struct pl_error *error);
+void pl_source_close(struct pl_source *source);
+size_t pl_source_descriptors(const struct pl_watch_spec *spec, const struct pl_plan *plan);
+
+#endif

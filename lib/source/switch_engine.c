@@ -1,0 +1,359 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The cpu engine: merges the CPUs' rings by time, and closes each bin once all have passed it. */
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/thread.h"
+#include "source/cpu_ring.h"
+#include "source/ledger.h"
+#include "target/match.h"
+
+#define RING_BYTES ((size_t)4 << 20)
+#define ALL_RINGS_BYTES ((size_t)128 << 20)
+#define SMALLEST_RING_BYTES ((size_t)64 << 10)
+/* How long a CPU that is known to be busy may keep its bins open. */
+#define PATIENCE (250 * PL_MS)
+#define HOUSEKEEPING (100 * PL_MS)
+enum { BINS_AT_ONCE = 256 };
+
+struct engine {
+    struct pl_source source;
+    struct pl_cpu_ring_config config;
+    struct pl_cpu_ring **rings, **heap;
+    size_t count;
+    struct pl_ids cpus;
+    struct pl_bins bins;
+    struct pl_ledger *ledger;
+    uint64_t period_ns;        /* the least time between two drains */
+    uint64_t lag_ns;           /* after this much silence a CPU must have been idle */
+    uint64_t shortest_tick_ns; /* that the kernel would not throttle */
+    uint64_t advance_ns, housekeeping_ns;
+};
+
+static uint64_t round_up(uint64_t time, uint64_t step)
+{
+    return pl_next_multiple(time - 1, step);
+}
+
+static void choose_timing(struct engine *engine)
+{
+    const struct pl_source_config *config = &engine->source.config;
+    uint64_t every = config->spec->every_ns;
+    uint64_t longest = every >= 10 * PL_SECOND ? 100 * PL_MS : 10 * PL_MS;
+    uint64_t ticks = (every + longest - 1) / longest;
+    char text[32];
+
+    /* A tick should fall on each edge of a bin. */
+    while (every % ticks && every / ticks > longest / 2)
+        ticks++;
+    pl_file_read(text, sizeof(text), "/proc/sys/kernel/perf_event_max_sample_rate");
+    uint64_t rate = strtoull(text, NULL, 10);
+    engine->shortest_tick_ns = MAX(100 * PL_US, rate ? 2 * PL_SECOND / rate : 0);
+    uint64_t tick = round_up(engine->shortest_tick_ns, every / ticks);
+    engine->config.timeline.tick_ns = tick;
+    engine->config.fast_tick_ns =
+        config->plan->group_count > 2 ? MIN(tick, MAX(PL_MS, engine->shortest_tick_ns)) : tick;
+    engine->lag_ns = tick + round_up(config->prompt ? PL_MS : 10 * PL_MS, tick);
+    /* A short process must be looked up in /proc before it has gone. */
+    bool hurried = config->prompt || pl_match_needs_proc(&config->spec->target) ||
+                   (config->spec->target.cpus.count && pl_ledger_needs_tasks(config->spec));
+    engine->period_ns = hurried ? 4 * PL_MS : 50 * PL_MS;
+}
+
+static void credit(void *context, const struct pl_slice *slice)
+{
+    pl_ledger_credit(((struct engine *)context)->ledger, slice);
+}
+
+static int add_ring(struct engine *engine, int cpu, struct pl_error *error)
+{
+    struct pl_cpu_ring *ring = NULL;
+    struct pl_cpu_ring **heap = reallocarray(engine->heap, engine->count + 1, sizeof(*heap));
+
+    if (!heap)
+        return pl_no_memory(error);
+    engine->heap = heap;
+    int result = pl_cpu_ring_open(&engine->config, cpu, &ring, error);
+    if (result)
+        return result;
+    struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
+    struct pl_cpu_ring **slot =
+        epoll_ctl(engine->source.fd, EPOLL_CTL_ADD, pl_group_fd(ring->ring), &wake)
+            ? NULL
+            : PL_PUSH(engine->rings, engine->count);
+    if (!slot) {
+        pl_cpu_ring_close(ring);
+        return pl_no_memory(error);
+    }
+    *slot = ring;
+    return 0;
+}
+
+static void close_rings(struct engine *engine)
+{
+    while (engine->count)
+        pl_cpu_ring_close(engine->rings[--engine->count]);
+}
+
+static int open_rings(struct engine *engine, struct pl_error *error)
+{
+    size_t wanted = RING_BYTES;
+    int result = -ENOBUFS;
+
+    while (wanted * engine->cpus.count > ALL_RINGS_BYTES && wanted > RING_BYTES / 4)
+        wanted /= 2;
+    for (size_t bytes = wanted; result == -ENOBUFS && bytes >= SMALLEST_RING_BYTES; bytes /= 2) {
+        close_rings(engine);
+        engine->config.bytes = bytes;
+        result = 0;
+        for (size_t i = 0; !result && i < engine->cpus.count; i++)
+            result = add_ring(engine, (int)engine->cpus.items[i], error);
+    }
+    if (!result && engine->config.bytes < MIN(wanted, RING_BYTES / 4))
+        pl_log(engine->source.config.log, PMULUA_WARNING,
+               "%s: the limit on locked memory allows rings of only %zu KiB, which a busy CPU can "
+               "overrun; raise ulimit -l, or grant CAP_IPC_LOCK",
+               engine->source.config.spec->name, engine->config.bytes / 1024);
+    return result;
+}
+
+static int open_engine(struct pl_source *source, struct pl_error *error)
+{
+    struct engine *engine = (struct engine *)source;
+    const struct pl_source_config *config = &source->config;
+    struct pl_ids online = {0};
+
+    engine->config = (struct pl_cpu_ring_config){
+        .timeline = {config->plan, 0, pl_proc_in_namespace(), credit, engine},
+        .with_tasks = pl_ledger_needs_tasks(config->spec),
+        .with_cgroups = pl_ledger_needs_cgroups(config->spec),
+    };
+    choose_timing(engine);
+    engine->bins = (struct pl_bins){config->spec->every_ns, config->plan->events->count,
+                                    .limit_ns = PL_NEVER, .emit = config->emit,
+                                    .context = config->context};
+    for (size_t i = 0; i < engine->bins.events; i++)
+        engine->bins.at_end[i] = config->plan->columns[i].origin == PL_FROM_SWITCHES;
+    source->fd = epoll_create1(EPOLL_CLOEXEC);
+    if (source->fd < 0)
+        return pl_plan_explain(config->plan, 0, SIZE_MAX, -errno, error);
+    int result = pl_plan_cpus(config->spec, &engine->cpus, error);
+    if (!result)
+        result = pl_probe_online_cpus(&online, error);
+    bool blind = engine->cpus.count < online.count;
+    pl_ids_clear(&online);
+    if (!result)
+        result = open_rings(engine, error);
+    return result ? result : pl_ledger_new(config, &engine->bins, blind, &engine->ledger, error);
+}
+
+static void schedule(struct engine *engine, uint64_t now)
+{
+    uint64_t closes = pl_next_multiple(engine->bins.closed_ns, engine->bins.every_ns) + engine->lag_ns;
+    uint64_t latest = now + (pl_match_needs_proc(&engine->source.config.spec->target)
+                                 ? engine->period_ns
+                                 : HOUSEKEEPING);
+    uint64_t tick = engine->config.timeline.tick_ns;
+    /* On the grid, so that the ticks can be aligned from there. */
+    uint64_t due = MIN(MAX(closes, now - now % tick + engine->period_ns), latest);
+
+    engine->source.due_ns = MAX(round_up(due, tick), pl_next_multiple(now, tick));
+}
+
+static void begin(struct pl_source *source, uint64_t now)
+{
+    struct engine *engine = (struct engine *)source;
+
+    engine->bins.closed_ns = now;
+    for (size_t i = 0; i < engine->count; i++)
+        pl_cpu_ring_start(engine->rings[i], now);
+    pl_ledger_begin(engine->ledger, &engine->cpus, now);
+    source->due_ns = pl_next_multiple(pl_now(), engine->config.timeline.tick_ns);
+}
+
+/* In steps, so that a long silence does not open all of its bins at once. */
+static void close_until(struct engine *engine, uint64_t edge)
+{
+    struct pl_bins *bins = &engine->bins;
+
+    for (uint64_t step = bins->closed_ns; step < edge;) {
+        step = MIN(edge, step - step % bins->every_ns + BINS_AT_ONCE * bins->every_ns);
+        for (size_t i = 0; i < engine->count; i++)
+            pl_timeline_settle(engine->rings[i]->timeline, step);
+        pl_bins_close(bins, step);
+    }
+}
+
+/* Every record before `time` has been used. */
+static void advance(struct engine *engine, uint64_t time)
+{
+    uint64_t horizon = MIN(pl_minus(time, engine->lag_ns), engine->bins.limit_ns - 1);
+
+    for (size_t i = 0; i < engine->count; i++)
+        horizon = MIN(horizon, MAX(pl_timeline_busy_since(engine->rings[i]->timeline),
+                                   pl_minus(time, engine->lag_ns + PATIENCE)));
+    pl_ledger_reap(engine->ledger, horizon);
+    close_until(engine, horizon - horizon % engine->bins.every_ns);
+    engine->advance_ns = time + 20 * PL_MS;
+}
+
+static void use(struct engine *engine, struct pl_cpu_ring *ring)
+{
+    const struct pl_record *record = &ring->next;
+
+    ring->pending = false;
+    if (record->type == PL_RECORD_SAMPLE) {
+        pl_timeline_sample(ring->timeline, record);
+    } else if (record->type == PL_RECORD_LOST) {
+        pl_timeline_gap(ring->timeline);
+        pl_ledger_doubt(engine->ledger);
+    } else if (record->type == PL_RECORD_THROTTLE) {
+        pl_timeline_gap(ring->timeline);
+        pl_cpu_ring_retick(ring, 0); /* some kernels leave a throttled tick dead */
+    } else if (record->time <= engine->bins.limit_ns) {
+        if (record->type == PL_RECORD_EXIT)
+            pl_timeline_exit(ring->timeline, record->pid, record->tid);
+        pl_ledger_note(engine->ledger, record);
+    }
+}
+
+static void sift_down(struct pl_cpu_ring **heap, size_t count, size_t at)
+{
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && heap[child + 1]->next.time < heap[child]->next.time;
+        if (heap[at]->next.time <= heap[child]->next.time)
+            return;
+        struct pl_cpu_ring *moved = heap[at];
+        heap[at] = heap[child];
+        heap[child] = moved;
+    }
+}
+
+/* By time across the rings: a child may be forked on one CPU and first run on another. */
+static void drain(struct engine *engine, uint64_t now)
+{
+    struct pl_cpu_ring **heap = engine->heap;
+    size_t count = 0;
+    bool overrun = false;
+
+    for (size_t i = 0; i < engine->count; i++) {
+        pl_ring_begin(engine->rings[i]->ring);
+        pl_cpu_ring_fetch(engine->rings[i], &overrun);
+        if (engine->rings[i]->pending)
+            heap[count++] = engine->rings[i];
+    }
+    for (size_t i = count; i-- > 0;)
+        sift_down(heap, count, i);
+    while (count && heap[0]->next.time <= now) {
+        if (heap[0]->next.time >= engine->advance_ns)
+            advance(engine, heap[0]->next.time);
+        use(engine, heap[0]);
+        pl_cpu_ring_fetch(heap[0], &overrun);
+        if (!heap[0]->pending)
+            heap[0] = heap[--count];
+        sift_down(heap, count, 0);
+    }
+    while (count)
+        pl_cpu_ring_release(heap[--count], &overrun);
+    if (overrun)
+        pl_ledger_doubt(engine->ledger);
+}
+
+static void note_gap(struct engine *engine, uint64_t now)
+{
+    pl_bins_flag(&engine->bins, engine->bins.closed_ns, now, PL_LOST);
+    pl_ledger_doubt(engine->ledger);
+}
+
+static void follow_hotplug(struct engine *engine, uint64_t now)
+{
+    struct pl_error ignored;
+
+    if (pl_plan_cpus(engine->source.config.spec, &engine->cpus, &ignored))
+        return;
+    for (size_t i = engine->count; i-- > 0;) {
+        struct pl_cpu_ring *ring = engine->rings[i];
+
+        if (pl_ids_has(&engine->cpus, (unsigned)ring->cpu) && pl_cpu_ring_alive(ring, now)) {
+            pl_ids_remove(&engine->cpus, (unsigned)ring->cpu);
+            continue;
+        }
+        pl_cpu_ring_close(ring);
+        engine->rings[i] = engine->rings[--engine->count];
+        note_gap(engine, now);
+    }
+    for (size_t i = 0; i < engine->cpus.count; i++) {
+        if (!add_ring(engine, (int)engine->cpus.items[i], &ignored))
+            pl_cpu_ring_start(engine->rings[engine->count - 1], pl_now());
+        note_gap(engine, now);
+    }
+}
+
+static void serve(struct pl_source *source, uint64_t now)
+{
+    struct engine *engine = (struct engine *)source;
+    struct epoll_event woken[64];
+
+    if (now < source->due_ns) {
+        while (epoll_wait(source->fd, woken, PL_COUNT(woken), 0) == PL_COUNT(woken))
+            continue;
+    } else if (engine->config.timeline.tick_ns >= 500 * PL_US) {
+        for (size_t i = 0; i < engine->count; i++)
+            pl_cpu_ring_align(engine->rings[i]);
+    }
+    drain(engine, now);
+    if (now >= engine->housekeeping_ns) {
+        engine->housekeeping_ns = now + HOUSEKEEPING;
+        follow_hotplug(engine, now);
+    }
+    pl_ledger_tend(engine->ledger, now);
+    advance(engine, now);
+    source->over = pl_ledger_over(engine->ledger);
+    schedule(engine, now);
+}
+
+static void finish(struct pl_source *source, uint64_t end_ns)
+{
+    struct engine *engine = (struct engine *)source;
+    /* Quick ticks make each busy CPU tell who it is running. */
+    struct timespec wait = pl_timespec(engine->shortest_tick_ns + PL_MS);
+
+    engine->bins.limit_ns = end_ns = MAX(end_ns, engine->bins.closed_ns + 1);
+    for (size_t i = 0; i < engine->count; i++) {
+        pl_timeline_limit(engine->rings[i]->timeline, end_ns);
+        pl_cpu_ring_retick(engine->rings[i], engine->shortest_tick_ns);
+    }
+    nanosleep(&wait, NULL);
+    drain(engine, pl_now());
+    for (size_t i = 0; i < engine->count; i++)
+        pl_cpu_ring_flush(engine->rings[i], end_ns);
+    pl_ledger_reap(engine->ledger, PL_NEVER);
+    close_until(engine, end_ns);
+}
+
+static void close_engine(struct pl_source *source)
+{
+    struct engine *engine = (struct engine *)source;
+
+    close_rings(engine);
+    free(engine->rings);
+    free(engine->heap);
+    pl_ids_clear(&engine->cpus);
+    pl_bins_clear(&engine->bins);
+    pl_ledger_free(engine->ledger);
+    pl_close(&source->fd);
+}
+
+static size_t descriptors(const struct pl_watch_spec *spec, const struct pl_plan *plan)
+{
+    /* The ring's owner, and each group's leader and tick. */
+    return pl_plan_cpu_descriptors(spec, plan, 1, 2);
+}
+
+const struct pl_source_ops pl_switch_engine = {
+    sizeof(struct engine), open_engine, begin, serve, finish, close_engine, descriptors,
+};

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "target/cgroups.h"
+
+#include <fts.h>
+#include <limits.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "target/match.h"
+
+#define FIRST_CGROUP_NAMESPACE 0xeffffffbU
+enum { SLACK = 1024 };
+
+struct pl_cgroups {
+    char root[PATH_MAX];
+    struct pl_strings globs;
+    struct pl_map by_id;
+    uint64_t generation, walked_ns, next_walk_ns;
+    size_t found; /* by the last walk, with what it spared */
+    bool in_namespace;
+};
+
+static void add(struct pl_cgroups *cgroups, uint64_t id, const char *path)
+{
+    struct pl_cgroup *cgroup = pl_map_find_id(&cgroups->by_id, id);
+
+    if (!cgroup) {
+        size_t length = cgroups->globs.count ? pl_match_cgroup(&cgroups->globs, path) : strlen(path);
+
+        cgroup = calloc(1, sizeof(*cgroup) + length + 1);
+        if (!cgroup || pl_map_add_id(&cgroups->by_id, id, cgroup)) {
+            free(cgroup);
+            return;
+        }
+        cgroup->id = id;
+        cgroup->matched = length > 0;
+        memcpy(cgroup->path, path, length);
+    }
+    cgroup->generation = cgroups->generation;
+}
+
+static void walk(struct pl_cgroups *cgroups)
+{
+    char *roots[] = {cgroups->root, NULL};
+    size_t skip = strlen(cgroups->root);
+    uint64_t began = pl_now();
+    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV | FTS_NOSTAT, NULL);
+    struct pl_cgroup *cgroup;
+    struct stat info;
+
+    if (!tree)
+        return;
+    cgroups->generation++;
+    for (const FTSENT *entry; (entry = fts_read(tree));) {
+        if (entry->fts_info == FTS_D && !stat(entry->fts_path, &info))
+            add(cgroups, info.st_ino, entry->fts_path[skip] ? entry->fts_path + skip : "/");
+    }
+    fts_close(tree);
+    /* Samples may still name what the last walk knew, so that is spared once. */
+    PL_MAP_EACH(cgroup, &cgroups->by_id) {
+        if (cgroup->generation + 1 < cgroups->generation) {
+            pl_map_remove_id(&cgroups->by_id, cgroup->id);
+            free(cgroup);
+        }
+    }
+    cgroups->found = pl_map_count(&cgroups->by_id);
+    cgroups->walked_ns = began;
+    cgroups->next_walk_ns = began + (pl_now() - began) * 50; /* at most 2% of a core */
+}
+
+struct pl_cgroup *pl_cgroups_find(struct pl_cgroups *cgroups, uint64_t id, uint64_t now)
+{
+    struct pl_cgroup *cgroup = pl_map_find_id(&cgroups->by_id, id);
+
+    if (cgroup || now < cgroups->walked_ns || now < cgroups->next_walk_ns)
+        return cgroup;
+    walk(cgroups);
+    return pl_map_find_id(&cgroups->by_id, id);
+}
+
+void pl_cgroups_created(struct pl_cgroups *cgroups, uint64_t id, const char *path, uint64_t now)
+{
+    /* The kernel's path is from the real root, which a namespace hides. */
+    if (cgroups->in_namespace ? now > cgroups->walked_ns
+                              : pl_map_count(&cgroups->by_id) > cgroups->found + SLACK)
+        walk(cgroups);
+    if (!cgroups->in_namespace)
+        add(cgroups, id, path);
+}
+
+const struct pl_map *pl_cgroups_all(const struct pl_cgroups *cgroups)
+{
+    return &cgroups->by_id;
+}
+
+bool pl_cgroups_hold(const struct pl_cgroups *cgroups, int pid)
+{
+    char text[8192] = "\n";
+
+    pl_file_read(text + 1, sizeof(text) - 1, "/proc/%d/cgroup", pid);
+    const char *line = strstr(text, "\n0::");
+    return !cgroups->globs.count || (line && pl_match_cgroup(&cgroups->globs, line + 4));
+}
+
+static int find_root(struct pl_cgroups *cgroups, struct pl_error *error)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    struct mntent entry;
+    char storage[2 * PATH_MAX];
+    bool on_v1 = false;
+
+    while (mounts && getmntent_r(mounts, &entry, storage, sizeof(storage))) {
+        if (!strcmp(entry.mnt_type, "cgroup2") && !cgroups->root[0])
+            snprintf(cgroups->root, sizeof(cgroups->root), "%s", entry.mnt_dir);
+        on_v1 |= !strcmp(entry.mnt_type, "cgroup") && hasmntopt(&entry, "perf_event");
+    }
+    if (mounts)
+        endmntent(mounts);
+    if (on_v1)
+        return pl_fail(error, ENOTSUP,
+                       "cannot count by cgroup: the perf_event controller is mounted on cgroup v1; "
+                       "boot with cgroup_no_v1=perf_event, or watch processes instead");
+    if (!cgroups->root[0])
+        return pl_fail(error, ENOENT,
+                       "cannot count by cgroup: cgroup v2 is not mounted; mount it, as with "
+                       "\"mount -t cgroup2 none /sys/fs/cgroup\"");
+    return 0;
+}
+
+/* "a/b", "/a/b/" and "/sys/fs/cgroup/a/b" all mean "/a/b". */
+static int add_glob(struct pl_cgroups *cgroups, const char *glob)
+{
+    const char *roots[] = {cgroups->root, "/sys/fs/cgroup"};
+    char text[PATH_MAX];
+
+    for (size_t i = 0; i < PL_COUNT(roots); i++) {
+        size_t size = strlen(roots[i]);
+
+        if (!strncmp(glob, roots[i], size) && (!glob[size] || glob[size] == '/'))
+            glob += size;
+    }
+    snprintf(text, sizeof(text), "/%s", glob + strspn(glob, "/"));
+    for (size_t size = strlen(text); size > 1 && text[size - 1] == '/';)
+        text[--size] = '\0';
+    return pl_strings_add(&cgroups->globs, text);
+}
+
+int pl_cgroups_new(const struct pl_strings *globs, struct pl_cgroups **out, struct pl_error *error)
+{
+    struct pl_cgroups *cgroups = *out = calloc(1, sizeof(*cgroups));
+    struct stat info;
+
+    if (!cgroups)
+        return pl_no_memory(error);
+    int result = find_root(cgroups, error);
+    if (result)
+        return result;
+    for (size_t i = 0; i < globs->count; i++) {
+        if (add_glob(cgroups, globs->items[i]))
+            return pl_no_memory(error);
+    }
+    cgroups->in_namespace =
+        !stat("/proc/self/ns/cgroup", &info) && info.st_ino != FIRST_CGROUP_NAMESPACE;
+    walk(cgroups);
+    cgroups->next_walk_ns = 0;
+    return 0;
+}
+
+void pl_cgroups_free(struct pl_cgroups *cgroups)
+{
+    if (!cgroups)
+        return;
+    pl_strings_clear(&cgroups->globs);
+    pl_map_clear(&cgroups->by_id, free);
+    free(cgroups);
+}

@@ -1,0 +1,194 @@
+-- SPDX-License-Identifier: GPL-2.0-only
+-- The module that scripts get from require "pmulua". It is compiled into the library.
+
+---@alias pmulua.Duration string such as "250us", "1ms", "1.5s", "2m", "1h" or "7d"
+
+---@class pmulua.Interval
+---@field time number Unix seconds at its end
+---@field mono_ns integer CLOCK_MONOTONIC at its end
+---@field duration_ns integer
+---@field flags string any of late, lost, partial and exit, joined with |
+
+---@class pmulua.Row: pmulua.Interval
+---@field watch string
+---@field coverage number
+---@field pid? integer
+---@field tid? integer
+---@field name? string
+---@field cgroup? string
+---@field cpu? integer
+---@field [string] number each event and metric; nil if it is unknown
+
+---@class pmulua.Alert
+---@field alert string
+---@field watch string
+---@field state "firing"|"cleared"
+---@field severity "warning"|"failure"
+---@field time number
+---@field mono_ns integer
+---@field pid? integer
+---@field tid? integer
+---@field name? string
+---@field cgroup? string
+---@field cpu? integer
+---@field metric string
+---@field value? number
+---@field limit number
+---@field reason? "exited"|"unmatched"
+
+---@class pmulua.Output
+---@class pmulua.Action
+
+---@class pmulua.FileKeys
+---@field [1]? string
+---@field path? string "-" is stdout
+---@field every? pmulua.Duration fold to this first
+---@field append? boolean
+
+---@class pmulua.ExecKeys
+---@field [integer] string|number the program and its arguments
+---@field timeout? pmulua.Duration
+---@field user? string
+
+---@class pmulua.ProcessKeys
+---@field name? string|string[]
+---@field cmdline? string|string[]
+---@field user? string|integer|(string|integer)[]
+---@field pid? integer|integer[]
+---@field pidfile? string|string[]
+---@field exclude? string|string[]
+---@field children? boolean
+
+---@alias pmulua.Process string|integer|pmulua.ProcessKeys
+---@alias pmulua.Metric string|fun(s: pmulua.Row): number?
+---@alias pmulua.Response pmulua.Action|pmulua.Output|fun(a: pmulua.Alert)
+
+---@class pmulua.WatchKeys
+---@field name? string
+---@field process? pmulua.Process|pmulua.Process[]
+---@field cgroup? string|string[]
+---@field command? string|(string|number)[]
+---@field cpus? string|integer|integer[]
+---@field per? "process"|"thread"|"name"|"cgroup"|"cpu"|"total"
+---@field events? string|table<integer|string, string|string[]>
+---@field metrics? string|table<integer|string, pmulua.Metric>
+---@field every? pmulua.Duration
+---@field duration? pmulua.Duration
+---@field zeros? boolean
+---@field max_series? integer
+---@field engine? "auto"|"task"|"cpu"
+---@field output? pmulua.Output|pmulua.Output[]
+---@field on_row? fun(s: pmulua.Row)
+---@field on_interval? fun(rows: pmulua.Row[], interval: pmulua.Interval)
+
+---@class pmulua.AlertKeys
+---@field name? string
+---@field severity? "warning"|"failure"
+---@field metric string
+---@field above? number|string
+---@field below? number|string
+---@field window? pmulua.Duration
+---@field sustained? pmulua.Duration
+---@field min_coverage? number
+---@field action? pmulua.Response|pmulua.Response[]
+---@field on_clear? pmulua.Response|pmulua.Response[]
+
+---@class pmulua.Watch
+---@field alert fun(self: pmulua.Watch, keys: pmulua.AlertKeys)
+---@field totals fun(self: pmulua.Watch): pmulua.Row
+---@field stats fun(self: pmulua.Watch): { intervals: integer, late: integer, lost: integer }
+
+---What the library provides in C.
+---@class pmulua.Core
+---@field watch fun(keys: pmulua.WatchKeys): pmulua.Watch
+---@field define fun(name: string, event: string)
+---@field supported fun(event: string): boolean, string?
+---@field stop fun(status?: integer)
+---@field timer fun(period: pmulua.Duration, callback: fun(): boolean?)
+---@field on_exit fun(callback: fun())
+---@field exit fun(status: integer)
+---@field log fun(line: string)
+---@field suggest fun(word: string, keys: table): string?
+---@field with_signals fun(callback: function, ...: any): ...
+---@field methods table<string, function>
+---@field constructors table<function, string>
+---@field in_daemon boolean
+---@field version string
+local core = ...
+
+---Makes reading a name that is not there an error, so that a typo does not pass for nil.
+---@generic T: table
+---@param names T
+---@param label string
+---@return T
+local function strict(names, label)
+  return setmetatable(names, {
+    __index = function(_, key)
+      local known = {}
+      for name in pairs(names) do
+        known[#known + 1] = name
+      end
+      table.sort(known)
+      local hint = core.suggest(tostring(key), names) or ("it has " .. table.concat(known, ", "))
+      error(('%s has no "%s"; %s'):format(label, tostring(key), hint), 2)
+    end,
+  })
+end
+
+---Outputs and actions are tables with a tag. The watch or alert that takes one checks its keys.
+---@param kind string
+---@return fun(...: any): any
+local function constructor(kind)
+  local tag = { __kind = kind }
+  local function construct(...)
+    local keys = { ... }
+    if #keys == 1 and type(keys[1]) == "table" then
+      keys = {}
+      for key, value in pairs((...)) do
+        keys[key] = value
+      end
+    end
+    return setmetatable(keys, tag)
+  end
+  core.constructors[construct] = kind
+  return construct
+end
+
+---@class pmulua
+local pmu = {
+  version = core.version,
+  watch = core.watch,
+  define = core.define,
+  supported = core.supported,
+  stop = core.stop,
+  timer = core.timer,
+  on_exit = core.on_exit,
+
+  ---@type fun(path: string|pmulua.FileKeys): pmulua.Output
+  csv = constructor "csv",
+  ---@type fun(path: string|pmulua.FileKeys): pmulua.Output
+  jsonl = constructor "jsonl",
+  ---@type fun(path?: string|pmulua.FileKeys): pmulua.Output
+  table = constructor "table",
+
+  ---@type fun(program: string|pmulua.ExecKeys): pmulua.Action
+  exec = constructor "exec",
+  ---@type fun(): pmulua.Action
+  log = constructor "log",
+  ---@type fun(): pmulua.Action
+  notify = constructor "notify",
+
+  events = strict({
+    default = { "task-clock", "context-switches", "cpu-migrations", "page-faults" },
+    cpu = { "{cycles,instructions}" },
+    cache = { "{cache-references,cache-misses}" },
+    branch = { "{branches,branch-misses}" },
+    tlb = { "dTLB-load-misses", "iTLB-load-misses" },
+    faults = { "page-faults", "minor-faults", "major-faults" },
+    sched = { "task-clock", "context-switches", "cpu-migrations" },
+  }, "pmu.events"),
+}
+
+strict(core.methods, "a watch")
+package.loaded.pmulua = strict(pmu, "pmulua")
+return pmu
