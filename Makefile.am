@@ -104,6 +104,18 @@ uninstall-hook:
 	rm -f $(DESTDIR)$(collectddir)/pmulua.so
 endif
 
+## Tests and benchmarks
+
+check_PROGRAMS = tests/bin/encode
+tests_bin_encode_SOURCES = tests/tools/encode.c
+tests_bin_encode_LDADD = libpmulua.la
+
+if HAVE_CMOCKA
+include tests/unit/unit.mk
+endif
+
+## Documents
+
 dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*.md)
 examplesdir = $(docdir)/examples
 dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua)

@@ -5,7 +5,10 @@
 
 #include "pmulua.h"
 
-enum { EXIT_USAGE = 2, KEEP_GOING = -1 };
+enum {
+    EXIT_USAGE = 2,
+    KEEP_GOING = -1
+};
 
 struct cli_options {
     bool checking; /* takes --json, and needs no script */

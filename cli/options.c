@@ -104,9 +104,12 @@ static int take_options(struct pmulua_session *session, struct cli_options *opti
                         char **argv)
 {
     static const struct option names[] = {
-        {"pid", required_argument, NULL, 'p'}, {"duration", required_argument, NULL, 'd'},
-        {"quiet", no_argument, NULL, 'q'},     {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},   {"json", no_argument, NULL, 'j'},
+        {"pid", required_argument, NULL, 'p'},
+        {"duration", required_argument, NULL, 'd'},
+        {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {"json", no_argument, NULL, 'j'},
         {0},
     };
     int status = KEEP_GOING;

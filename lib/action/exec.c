@@ -56,13 +56,15 @@ static int spawn_helper(const char *path, int fd, pid_t *pid)
     posix_spawnattr_setsigmask(&attr, &none);
     posix_spawnattr_setsigdefault(&attr, &all);
     /* In a session of its own, Ctrl-C does not cut a page short. */
-    posix_spawnattr_setflags(&attr, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
+    posix_spawnattr_setflags(&attr,
+                             POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
     posix_spawn_file_actions_init(&files);
     /* What programs print must stay out of the data on stdout. */
-    bool ready = !posix_spawn_file_actions_adddup2(&files, fd, PL_HELPER_FD) &&
-                 !posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0) &&
-                 !posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO) &&
-                 !posix_spawn_file_actions_addclosefrom_np(&files, PL_HELPER_FD + 1);
+    bool ready =
+        !posix_spawn_file_actions_adddup2(&files, fd, PL_HELPER_FD) &&
+        !posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0) &&
+        !posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO) &&
+        !posix_spawn_file_actions_addclosefrom_np(&files, PL_HELPER_FD + 1);
     int result = ready ? posix_spawn(pid, path, &files, &attr, argv, environ) : ENOMEM;
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attr);
@@ -85,8 +87,9 @@ int pl_exec_start(const char *user, struct pl_exec **out, struct pl_error *error
     if (code) {
         pl_close(&ends[0]);
         free(exec);
-        return pl_fail(error, code, "cannot start %.500s, which runs pmu.exec: %s; reinstall pmulua",
-                       path, strerror(code));
+        return pl_fail(error, code,
+                       "cannot start %.500s, which runs pmu.exec: %s; reinstall pmulua", path,
+                       strerror(code));
     }
     /* Room for a burst of alerts, as far as the system allows. */
     setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){4 << 20}, sizeof(int));
@@ -100,7 +103,8 @@ void pl_exec_free(struct pl_exec *exec)
 {
     if (!exec)
         return;
-    /* It closes its end only by exiting. A host that reaps its children leaves nothing to wait for. */
+    /* It closes its end only by exiting. A host that reaps its children leaves nothing to wait for.
+     */
     waitpid(exec->pid, NULL, exec->fd < 0 ? 0 : WNOHANG);
     pl_close(&exec->fd);
     free(exec);
@@ -152,8 +156,9 @@ int pl_exec_check(const struct pl_action_spec *action, const struct pl_log *log,
     if (problem)
         pl_log(log, PMULUA_WARNING, "pmu.exec: cannot run \"%s\" as things stand: %s; %s", program,
                strerror(-problem),
-               strchr(program, ' ') ? "there is no shell, so give each argument as an item of its own"
-                                    : "check its path and that it is executable");
+               strchr(program, ' ')
+                   ? "there is no shell, so give each argument as an item of its own"
+                   : "check its path and that it is executable");
     if (!action->user)
         return 0;
     getpwnam_r(action->user, &entry, storage, sizeof(storage), &found);
@@ -212,7 +217,7 @@ int pl_exec_run(struct pl_exec *exec, const struct pl_action_spec *action,
     if (!code)
         return 0;
     return pl_fail(error, code, "%.500s was not run: %s", action->argv.items[0],
-                   code == EAGAIN                   ? "alerts are coming faster than programs can start"
+                   code == EAGAIN ? "alerts are coming faster than programs can start"
                    : code == EBADF || code == EPIPE ? HELPER " has been killed"
                                                     : strerror(code));
 }

@@ -25,7 +25,10 @@
 #include "action/protocol.h"
 #include "base/clock.h"
 
-enum { MOST_RUNNING = 8, MOST_JOBS = 1024 };
+enum {
+    MOST_RUNNING = 8,
+    MOST_JOBS = 1024
+};
 /* How long after the end of the run waiting jobs may still start. */
 #define GRACE (10 * PL_SECOND)
 
@@ -33,7 +36,7 @@ struct job {
     TAILQ_ENTRY(job) link;
     struct pl_spawn_request request;
     char *user, *input, **arguments, **variables;
-    pid_t pid; /* 0 while it waits */
+    pid_t pid;  /* 0 while it waits */
     int errors; /* gives the errno of a failed exec */
     uint64_t deadline_ns;
     bool killed;
@@ -131,7 +134,8 @@ static bool become(const char *user)
     }
     return entry->pw_uid == geteuid() ||
            !(initgroups(user, entry->pw_gid) || setgid(entry->pw_gid) || setuid(entry->pw_uid) ||
-             setenv("HOME", entry->pw_dir, 1) || setenv("USER", user, 1) || setenv("LOGNAME", user, 1));
+             setenv("HOME", entry->pw_dir, 1) || setenv("USER", user, 1) ||
+             setenv("LOGNAME", user, 1));
 }
 
 /* Returns only if it fails. */
@@ -212,7 +216,8 @@ static void report_end(const struct job *job, int status)
     int code;
 
     if (read(job->errors, &code, sizeof(code)) == sizeof(code))
-        report(job, "could not be run%s%s: %s", job->user[0] ? " as " : "", job->user, strerror(code));
+        report(job, "could not be run%s%s: %s", job->user[0] ? " as " : "", job->user,
+               strerror(code));
     else if (job->killed)
         report(job, "was killed after its timeout of %g s",
                (double)job->request.timeout_ns / PL_SECOND);
@@ -269,7 +274,8 @@ int main(void)
     }
     for (;;) {
         int timeout = supervise(&queue);
-        struct pollfd fds[] = {{queue.closed_ns ? -1 : PL_HELPER_FD, POLLIN, 0}, {signals, POLLIN, 0}};
+        struct pollfd fds[] = {{queue.closed_ns ? -1 : PL_HELPER_FD, POLLIN, 0},
+                               {signals, POLLIN, 0}};
 
         if (queue.closed_ns && !queue.count)
             return 0;

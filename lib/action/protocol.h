@@ -5,7 +5,10 @@
 
 #include <stdint.h>
 
-enum { PL_HELPER_FD = 3, PL_LARGEST_REQUEST = 128 << 10 };
+enum {
+    PL_HELPER_FD = 3,
+    PL_LARGEST_REQUEST = 128 << 10
+};
 
 /* Followed by strings that end in NUL: the user or "", stdin, the arguments, the variables. */
 struct pl_spawn_request {
@@ -15,6 +18,8 @@ struct pl_spawn_request {
 };
 
 /* Only failures are answered, with a sentence of at most this size. */
-enum { PL_LARGEST_REPLY = 1024 };
+enum {
+    PL_LARGEST_REPLY = 1024
+};
 
 #endif

@@ -6,7 +6,9 @@
 #include <string.h>
 
 /* Most batches at 1 ms have a few rows: up to this many are searched without an index. */
-enum { FEW = 8 };
+enum {
+    FEW = 8
+};
 
 struct pl_batch *pl_batch_new(size_t events)
 {

@@ -7,7 +7,8 @@
 
 #include "base/identity.h"
 
-/* What one event did in one interval. `enabled` is 0 for a task that slept, which is a true zero. */
+/* What one event did in one interval. `enabled` is 0 for a task that slept, which is a true zero.
+ */
 struct pl_reading {
     uint64_t count, enabled, running;
 };
@@ -52,14 +53,17 @@ struct pl_row *pl_batch_find(const struct pl_batch *batch, uint64_t key);
 
 /*
  * Adds the next batch to `into`. Past `max_rows`, new identities go to the row named other. Any
- * way of splitting the same readings folds to the same result. What finds no memory is flagged lost.
+ * way of splitting the same readings folds to the same result. What finds no memory is flagged
+ * lost.
  */
 void pl_batch_fold(struct pl_batch *into, const struct pl_batch *next, size_t max_rows);
 /* Folds into *held, which is made if it is NULL. False without memory. */
 bool pl_batch_hold(struct pl_batch **held, const struct pl_batch *next);
 
 /* How many rows a fold that waits for a slow reader keeps apart. */
-enum { PL_HELD_ROWS = 100000 };
+enum {
+    PL_HELD_ROWS = 100000
+};
 
 static inline size_t pl_row_size(size_t events)
 {

@@ -53,6 +53,7 @@ static inline void pl_buf_str(struct pl_buf *buf, const char *text)
 
 /* Adds a zeroed element to the array at *(T **)items and returns it, or NULL. */
 void *pl_array_push(void *items, size_t *count, size_t item_size);
-#define PL_PUSH(items, count) ((__typeof__(items))pl_array_push(&(items), &(count), sizeof(*(items))))
+#define PL_PUSH(items, count)                                                                      \
+    ((__typeof__(items))pl_array_push(&(items), &(count), sizeof(*(items))))
 
 #endif

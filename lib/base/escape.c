@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "base/escape.h"
 
-enum { SUBJECT_BYTES = 40 };
+enum {
+    SUBJECT_BYTES = 40
+};
 
 static bool is_alnum(char c)
 {

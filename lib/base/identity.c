@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const pl_per_names[] = {"", "process", "thread", "name", "cgroup", "cpu", "total", NULL};
+const char *const pl_per_names[] = {"",       "process", "thread", "name",
+                                    "cgroup", "cpu",     "total",  NULL};
 
 unsigned pl_per_fields(enum pl_per per)
 {

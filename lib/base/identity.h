@@ -18,16 +18,29 @@ enum pl_per {
 };
 
 /* The fields that tell the rows of a watch apart. */
-enum { PL_HAS_PID = 1, PL_HAS_TID = 2, PL_HAS_NAME = 4, PL_HAS_CGROUP = 8, PL_HAS_CPU = 16 };
+enum {
+    PL_HAS_PID = 1,
+    PL_HAS_TID = 2,
+    PL_HAS_NAME = 4,
+    PL_HAS_CGROUP = 8,
+    PL_HAS_CPU = 16
+};
 unsigned pl_per_fields(enum pl_per per);
 extern const char *const pl_per_names[];
 
 /* Keys below PL_KEY_FIRST are the same in every watch. */
-enum { PL_KEY_TOTAL = 1, PL_KEY_IDLE, PL_KEY_OTHER, PL_KEY_UNATTRIBUTED, PL_KEY_FIRST };
+enum {
+    PL_KEY_TOTAL = 1,
+    PL_KEY_IDLE,
+    PL_KEY_OTHER,
+    PL_KEY_UNATTRIBUTED,
+    PL_KEY_FIRST
+};
 
 struct pl_identity {
     atomic_uint references;
-    /* Equal keys fold together. A renamed process keeps its key, and a reused pid gets a new one. */
+    /* Equal keys fold together. A renamed process keeps its key, and a reused pid gets a new one.
+     */
     uint64_t key;
     int pid, tid, cpu; /* -1 where there is none */
     char name[];       /* or the cgroup's path */

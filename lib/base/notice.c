@@ -46,7 +46,8 @@ size_t pl_notice_fields(const struct pl_notice *notice, struct pl_field *fields)
     fields[count++] = text_field("alert", notice->alert);
     fields[count++] = text_field("state", notice->firing ? "firing" : "cleared");
     fields[count++] = text_field("severity", notice->failure ? "failure" : "warning");
-    fields[count++] = (struct pl_field){"time", .type = PL_FIELD_SECONDS, .integer = notice->unix_ns};
+    fields[count++] =
+        (struct pl_field){"time", .type = PL_FIELD_SECONDS, .integer = notice->unix_ns};
     fields[count++] =
         (struct pl_field){"mono_ns", .type = PL_FIELD_INTEGER, .integer = notice->mono_ns};
     count += pl_identity_fields(notice->schema->per, notice->who, fields + count);

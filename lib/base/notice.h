@@ -9,12 +9,21 @@
 struct pl_field {
     const char *name;
     const char *text;
-    enum { PL_FIELD_TEXT, PL_FIELD_INTEGER, PL_FIELD_SECONDS, PL_FIELD_NUMBER, PL_FIELD_NONE } type;
+    enum {
+        PL_FIELD_TEXT,
+        PL_FIELD_INTEGER,
+        PL_FIELD_SECONDS,
+        PL_FIELD_NUMBER,
+        PL_FIELD_NONE
+    } type;
     uint64_t integer; /* nanoseconds, for PL_FIELD_SECONDS */
     double number;
 };
 
-enum { PL_IDENTITY_FIELDS = 3, PL_NOTICE_FIELDS = 13 };
+enum {
+    PL_IDENTITY_FIELDS = 3,
+    PL_NOTICE_FIELDS = 13
+};
 
 /* Each returns how many fields it filled in. With `who` NULL only their names mean anything. */
 size_t pl_identity_fields(enum pl_per per, const struct pl_identity *who, struct pl_field *fields);

@@ -51,7 +51,11 @@ struct pl_action_specs {
     bool given;
 };
 
-enum pl_engine { PL_ENGINE_AUTO, PL_ENGINE_TASK, PL_ENGINE_CPU };
+enum pl_engine {
+    PL_ENGINE_AUTO,
+    PL_ENGINE_TASK,
+    PL_ENGINE_CPU
+};
 extern const char *const pl_engine_names[];
 
 struct pl_watch_spec {

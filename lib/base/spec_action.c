@@ -59,8 +59,9 @@ static int parse_output(struct pl_output_spec *output, const struct kind *kind,
 
     output->kind = kind->name;
     if (!result && !output->path && strcmp(kind->name, "table"))
-        return pl_fail(error, EINVAL, "pmu.%s needs a path, as in pmu.%s \"out.%s\"; \"-\" is stdout",
-                       kind->name, kind->name, kind->name);
+        return pl_fail(error, EINVAL,
+                       "pmu.%s needs a path, as in pmu.%s \"out.%s\"; \"-\" is stdout", kind->name,
+                       kind->name, kind->name);
     return result;
 }
 

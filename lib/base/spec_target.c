@@ -6,7 +6,9 @@
 #include "base/buf.h"
 #include "base/spec.h"
 
-enum { HIGHEST_PID = 4194304 };
+enum {
+    HIGHEST_PID = 4194304
+};
 
 static bool is_digits(const struct pl_value *value)
 {

@@ -7,7 +7,11 @@
 #include "base/spec.h"
 
 /* With a subject of 49 bytes, the name must fit collectd's 127. */
-enum { LONGEST_NAME = 64, DEFAULT_SERIES = 10000, MOST_SERIES = 1000000 };
+enum {
+    LONGEST_NAME = 64,
+    DEFAULT_SERIES = 10000,
+    MOST_SERIES = 1000000
+};
 
 const char *const pl_engine_names[] = {"auto", "task", "cpu", NULL};
 

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { LONGEST = 127 };
+enum {
+    LONGEST = 127
+};
 
 static int fold(char c)
 {

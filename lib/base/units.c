@@ -9,15 +9,18 @@
 #include "base/buf.h"
 #include "base/clock.h"
 
-enum { HIGHEST_CPU = 8191 };
+enum {
+    HIGHEST_CPU = 8191
+};
 #define DAY (86400 * PL_SECOND)
 
 static const struct {
     const char *name;
     uint64_t ns;
 } units[] = {
-    {"d", DAY},    {"h", 3600 * PL_SECOND}, {"m", 60 * PL_SECOND}, {"s", PL_SECOND},
-    {"ms", PL_MS}, {"us", PL_US},           {"ns", 1},             {"\u00b5s", PL_US},
+    {"d", DAY},       {"h", 3600 * PL_SECOND}, {"m", 60 * PL_SECOND},
+    {"s", PL_SECOND}, {"ms", PL_MS},           {"us", PL_US},
+    {"ns", 1},        {"\u00b5s", PL_US},
 };
 
 static bool is_digit(char c)

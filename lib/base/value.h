@@ -9,7 +9,13 @@
 #include "base/error.h"
 
 struct pl_value {
-    enum { PL_BOOLEAN, PL_NUMBER, PL_STRING, PL_TABLE, PL_FUNCTION } type;
+    enum {
+        PL_BOOLEAN,
+        PL_NUMBER,
+        PL_STRING,
+        PL_TABLE,
+        PL_FUNCTION
+    } type;
     char *key; /* in its table; NULL for a listed item */
     bool boolean;
     double number;

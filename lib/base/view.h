@@ -6,7 +6,10 @@
 #include "base/batch.h"
 #include "base/buf.h"
 
-enum { PL_MAX_EVENTS = 256, PL_MAX_METRICS = 64 };
+enum {
+    PL_MAX_EVENTS = 256,
+    PL_MAX_METRICS = 64
+};
 
 struct pl_view;
 

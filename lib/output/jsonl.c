@@ -7,7 +7,10 @@
 #include "base/file.h"
 #include "output/format.h"
 
-enum { FORMAT_VERSION = 1, CLOCK_TRIES = 5 };
+enum {
+    FORMAT_VERSION = 1,
+    CLOCK_TRIES = 5
+};
 
 struct clocks {
     uint64_t realtime, monotonic, raw, boot, tsc;

@@ -14,7 +14,11 @@
 #include "base/clock.h"
 #include "base/thread.h"
 
-enum { ENOUGH_BYTES = 128 << 10, CONGESTED_BYTES = 2 << 20, LONGEST_HEADER = 1 << 20 };
+enum {
+    ENOUGH_BYTES = 128 << 10,
+    CONGESTED_BYTES = 2 << 20,
+    LONGEST_HEADER = 1 << 20
+};
 /* Waking the writer costs more than hundreds of rows do. */
 #define FLUSH_PERIOD (200 * PL_MS)
 #define RETRY_PERIOD (200 * PL_MS)
@@ -109,7 +113,7 @@ void pl_sink_keep_contents(struct pl_sink *sink)
 static int fail_to_write(const struct pl_sink *sink, struct pl_error *error)
 {
     int code = errno;
-    const char *remedy = code == ENOENT                   ? "make its folder first"
+    const char *remedy = code == ENOENT                    ? "make its folder first"
                          : code == EACCES || code == EPERM ? "change its owner or mode"
                                                            : "choose another path";
 
@@ -200,7 +204,8 @@ static void write_all(struct pl_sink *sink, const char *data, size_t size)
         } else if (code == ENOSPC || code == EDQUOT) {
             if (!warned)
                 pl_log(sink->log, PMULUA_WARNING,
-                       "cannot write %s: %s; rows are held, and folded if need be, until there is room",
+                       "cannot write %s: %s; rows are held, and folded if need be, until there is "
+                       "room",
                        pl_sink_name(sink), strerror(code));
             warned = true;
             sink->closed = !wait_to_retry(sink);

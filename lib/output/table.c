@@ -9,7 +9,13 @@
 #include "base/escape.h"
 #include "output/format.h"
 
-enum { HEADING_ROWS = 40, ID_WIDTH = 7, NAME_WIDTH = 16, CGROUP_WIDTH = 32, VALUE_WIDTH = 13 };
+enum {
+    HEADING_ROWS = 40,
+    ID_WIDTH = 7,
+    NAME_WIDTH = 16,
+    CGROUP_WIDTH = 32,
+    VALUE_WIDTH = 13
+};
 
 /* Ends the cell that began at `start`, padded to `width`: on the right if that is negative. */
 static void end_cell(struct pl_buf *out, size_t start, int width)

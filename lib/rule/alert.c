@@ -14,8 +14,8 @@
 struct state {
     struct pl_identity *who;
     struct pl_window window;
-    uint64_t whole_from;  /* the first slot that it was watched for all of */
-    uint64_t unknown_to;  /* the slot after the last one for which its counts are missing */
+    uint64_t whole_from; /* the first slot that it was watched for all of */
+    uint64_t unknown_to; /* the slot after the last one for which its counts are missing */
     uint64_t held_ns;
     unsigned ending; /* PL_GONE, perhaps with PL_EXIT */
     bool firing, awake;
@@ -36,7 +36,7 @@ struct pl_alert {
     struct pl_map awake;  /* those whose state could change without a row */
     struct step *steps;   /* a ring of `slots` */
     size_t first_step, step_count;
-    uint64_t lost_to;     /* the slot after the last one with lost records */
+    uint64_t lost_to; /* the slot after the last one with lost records */
 };
 
 static int check_limit(const struct pl_alert *alert, struct pl_error *error)
@@ -55,12 +55,14 @@ static int check_limit(const struct pl_alert *alert, struct pl_error *error)
         return pl_fail(error, EINVAL, "%s: \"%s\" is a metric, so its limit is a plain number", key,
                        spec->metric);
     if (alert->window_ns % every)
-        return pl_fail(error, EINVAL, "window: \"%s\" must be a multiple of the watch's every, \"%s\"",
+        return pl_fail(error, EINVAL,
+                       "window: \"%s\" must be a multiple of the watch's every, \"%s\"",
                        pl_format_duration(alert->window_ns).text, pl_format_duration(every).text);
     if (alert->slots > PL_LONGEST_WINDOW)
-        return pl_fail(error, EINVAL,
-                       "window: the limit is %d intervals, which is \"%s\" here; use a slower watch",
-                       PL_LONGEST_WINDOW, pl_format_duration(every * PL_LONGEST_WINDOW).text);
+        return pl_fail(
+            error, EINVAL,
+            "window: the limit is %d intervals, which is \"%s\" here; use a slower watch",
+            PL_LONGEST_WINDOW, pl_format_duration(every * PL_LONGEST_WINDOW).text);
     return 0;
 }
 

@@ -6,7 +6,9 @@
 #include "base/spec.h"
 #include "base/view.h"
 
-enum { PL_LONGEST_WINDOW = 100000 }; /* in intervals */
+enum {
+    PL_LONGEST_WINDOW = 100000
+}; /* in intervals */
 
 struct pl_alert;
 

@@ -3,7 +3,11 @@
 
 #include <math.h>
 
-enum { WAITING, RUNNING, DONE };
+enum {
+    WAITING,
+    RUNNING,
+    DONE
+};
 
 const struct pl_stock_metric pl_stock_metrics[] = {
     {"cpu-percent", "task-clock", NULL, 100},
@@ -14,8 +18,8 @@ const struct pl_stock_metric pl_stock_metrics[] = {
     {0},
 };
 
-void pl_view_init(struct pl_view *view, const struct pl_schema *schema, const struct pl_batch *batch,
-                  const struct pl_row *row)
+void pl_view_init(struct pl_view *view, const struct pl_schema *schema,
+                  const struct pl_batch *batch, const struct pl_row *row)
 {
     view->schema = schema;
     view->who = row->who;
@@ -35,7 +39,8 @@ void pl_view_init(struct pl_view *view, const struct pl_schema *schema, const st
         }
         view->values[i] = pl_reading_estimate(reading) * schema->columns[i].scale;
         if (reading->running < reading->enabled)
-            view->coverage = fmin(view->coverage, (double)reading->running / (double)reading->enabled);
+            view->coverage =
+                fmin(view->coverage, (double)reading->running / (double)reading->enabled);
     }
     memset(view->progress, WAITING, schema->count - schema->events);
 }

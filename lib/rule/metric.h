@@ -15,8 +15,8 @@ struct pl_stock_metric {
 extern const struct pl_stock_metric pl_stock_metrics[];
 
 /* Sets the times, flags and events from a row of `batch`, which itself may be empty. */
-void pl_view_init(struct pl_view *view, const struct pl_schema *schema, const struct pl_batch *batch,
-                  const struct pl_row *row);
+void pl_view_init(struct pl_view *view, const struct pl_schema *schema,
+                  const struct pl_batch *batch, const struct pl_row *row);
 /* Computes a metric the first time it is asked for. NaN is missing. */
 double pl_view_value(struct pl_view *view, size_t column);
 void pl_view_complete(struct pl_view *view);

@@ -12,7 +12,9 @@
 #include "base/value.h"
 #include "rule/metric.h"
 
-enum { LONGEST_NAME = 127 }; /* collectd's */
+enum {
+    LONGEST_NAME = 127
+}; /* collectd's */
 
 struct series {
     char *instance;

@@ -19,8 +19,9 @@ int pl_check_event(struct pmulua_session *session, const char *text, bool *suppo
     *supported = !result;
     for (size_t i = 0; *supported && i < events.count; i++) {
         struct pl_event *event = &events.items[i];
-        int cpu = event->class == PL_EVENT_UNCORE && event->cpus ? (int)strtol(event->cpus, NULL, 10)
-                                                                 : -1;
+        int cpu = event->class == PL_EVENT_UNCORE && event->cpus
+                      ? (int)strtol(event->cpus, NULL, 10)
+                      : -1;
         struct pl_group *probe;
 
         *supported = !pl_probe_event(event, access, cpu, &probe, why);
@@ -82,7 +83,8 @@ static void describe_machine(struct pmulua_session *session, bool json, struct p
         add_ability(out, json, events[i][0], events[i][1], supported ? NULL : why.text);
     }
     pl_probe_explain_access(PL_ACCESS_CPUS, &why);
-    bool by_cgroup = access == PL_ACCESS_CPUS && !pl_cgroups_new(&(struct pl_strings){0}, &cgroups, &why);
+    bool by_cgroup =
+        access == PL_ACCESS_CPUS && !pl_cgroups_new(&(struct pl_strings){0}, &cgroups, &why);
     add_ability(out, json, "cgroups", "cgroups", by_cgroup ? NULL : why.text);
     pl_cgroups_free(cgroups);
     pl_buf_str(out, json ? "}," : "");
@@ -115,8 +117,9 @@ static void describe_as_json(const struct pl_watch *watch, size_t descriptors, c
         pl_buf_printf(out,
                       ",\"type\":%" PRIu32 ",\"config\":%ju,\"config1\":%ju,\"config2\":%ju,"
                       "\"supported\":%s,",
-                      event->attr.type, (uintmax_t)event->attr.config, (uintmax_t)event->attr.config1,
-                      (uintmax_t)event->attr.config2, cause ? "false" : "true");
+                      event->attr.type, (uintmax_t)event->attr.config,
+                      (uintmax_t)event->attr.config1, (uintmax_t)event->attr.config2,
+                      cause ? "false" : "true");
         add_json_text(out, "problem", cause);
         pl_buf_char(out, '}');
     }
@@ -184,13 +187,15 @@ static int check_watch(struct pl_watch *watch, bool json, struct pl_buf *out)
     if (!result)
         result = pl_watch_check_actions(watch, &error);
     if (watch->plan.columns)
-        (json ? describe_as_json : describe_as_text)(
-            watch, pl_source_descriptors(&watch->spec, &watch->plan), result ? error.text : NULL, out);
+        (json ? describe_as_json
+              : describe_as_text)(watch, pl_source_descriptors(&watch->spec, &watch->plan),
+                                  result ? error.text : NULL, out);
     else
         out->failed = true;
     pl_plan_clear(&watch->plan);
     if (result)
-        pl_error_set(&watch->session->error, "%s: %s: %s", watch->where, watch->spec.name, error.text);
+        pl_error_set(&watch->session->error, "%s: %s: %s", watch->where, watch->spec.name,
+                     error.text);
     return result;
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Roll-ups for a daemon. They are sealed in the rules thread, because metrics may call the script. */
+/* Roll-ups for a daemon. They are sealed in the rules thread, because metrics may call the script.
+ */
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -62,5 +63,6 @@ int pmulua_session_collect(struct pmulua_session *session, pmulua_value_fn *take
     for (size_t i = 0; i < harvest.count; i++)
         take(context, &harvest.values[i]);
     free(harvest.values);
-    return busy ? pl_fail(&session->error, ETIMEDOUT, "the script is busy, so its values are late") : 0;
+    return busy ? pl_fail(&session->error, ETIMEDOUT, "the script is busy, so its values are late")
+                : 0;
 }

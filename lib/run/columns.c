@@ -12,7 +12,8 @@
 static void remove_event(struct pl_event_list *events, size_t at)
 {
     pl_event_clear(&events->items[at]);
-    memmove(&events->items[at], &events->items[at + 1], (--events->count - at) * sizeof(*events->items));
+    memmove(&events->items[at], &events->items[at + 1],
+            (--events->count - at) * sizeof(*events->items));
 }
 
 /* Sets overlap, so an event that is named twice is counted once. */
@@ -22,7 +23,8 @@ static void drop_repeats(struct pl_event_list *events, size_t from)
         for (size_t j = 0; j < i; j++) {
             struct pl_event *first = &events->items[j];
 
-            if (strcmp(first->name, events->items[i].name) || !pl_event_same(first, &events->items[i]))
+            if (strcmp(first->name, events->items[i].name) ||
+                !pl_event_same(first, &events->items[i]))
                 continue;
             first->group = first->group ? first->group : events->items[i].group;
             remove_event(events, i);
@@ -94,9 +96,9 @@ static int define_stock(struct pl_watch *watch, const char *name, struct pl_colu
         pl_suggest_offer(&suggest, stock->name);
     if (!stock->name)
         return pl_fail(error, EINVAL, "unknown metric \"%.60s\"; %s", name,
-                       pl_suggest_hint(&suggest,
-                                       "use cpu-percent, ipc, cache-miss-ratio, branch-miss-ratio or "
-                                       "mpki, or write name = function(s)"));
+                       pl_suggest_hint(
+                           &suggest, "use cpu-percent, ipc, cache-miss-ratio, branch-miss-ratio or "
+                                     "mpki, or write name = function(s)"));
     column->factor = stock->factor;
     column->under = -1;
     int result = need_event(watch, stock->over, &column->over, error);
@@ -110,9 +112,9 @@ static int define_stock(struct pl_watch *watch, const char *name, struct pl_colu
 static int add_column(struct pl_schema *schema, struct pl_column column, const char *name,
                       struct pl_error *error)
 {
-    static const char *const reserved[] = {"time", "mono_ns", "duration_ns", "coverage",
-                                           "flags", "pid",    "tid",         "name",
-                                           "cgroup", "cpu",   "watch",       "type"};
+    static const char *const reserved[] = {"time",   "mono_ns", "duration_ns", "coverage",
+                                           "flags",  "pid",     "tid",         "name",
+                                           "cgroup", "cpu",     "watch",       "type"};
     struct pl_column *added = PL_PUSH(schema->columns, schema->count);
 
     if (!added)
@@ -131,10 +133,11 @@ static int add_column(struct pl_schema *schema, struct pl_column column, const c
     }
     for (size_t i = 0; i + 1 < schema->count; i++) {
         if (!strcmp(schema->columns[i].field, added->field))
-            return pl_fail(error, EINVAL,
-                           "the columns \"%.100s\" and \"%.100s\" collide, as s.%.100s; rename one, "
-                           "as in events = { other = \"...\" }",
-                           schema->columns[i].name, name, added->field);
+            return pl_fail(
+                error, EINVAL,
+                "the columns \"%.100s\" and \"%.100s\" collide, as s.%.100s; rename one, "
+                "as in events = { other = \"...\" }",
+                schema->columns[i].name, name, added->field);
     }
     return 0;
 }
@@ -177,7 +180,8 @@ int pl_columns_make(struct pl_watch *watch, struct pl_error *error)
     schema->events = watch->events.count;
     for (size_t i = 0; !result && i < schema->events; i++) {
         const struct pl_event *event = &watch->events.items[i];
-        struct pl_column column = {.is_clock = event->class == PL_EVENT_CLOCK, .scale = event->scale};
+        struct pl_column column = {.is_clock = event->class == PL_EVENT_CLOCK,
+                                   .scale = event->scale};
 
         result = add_column(schema, column, event->name, error);
     }
@@ -215,7 +219,8 @@ int pl_columns_apply_plan(struct pl_watch *watch, struct pl_error *error)
         int input = missing_input(schema, pl_alert_column(watch->rules[i]->alert));
 
         if (input >= 0)
-            return pl_fail(error, ENODEV, "the alert \"%.100s\" could never fire: cannot count \"%s\": %s",
+            return pl_fail(error, ENODEV,
+                           "the alert \"%.100s\" could never fire: cannot count \"%s\": %s",
                            watch->rules[i]->spec.name, schema->columns[input].name,
                            watch->plan.columns[input].problem);
     }

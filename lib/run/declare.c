@@ -7,7 +7,11 @@
 #include "rule/roster.h"
 #include "run/session.h"
 
-enum { MOST_WATCHES = 1000, MOST_ALERTS = 10000, MOST_TIMERS = 1000 };
+enum {
+    MOST_WATCHES = 1000,
+    MOST_ALERTS = 10000,
+    MOST_TIMERS = 1000
+};
 
 static int check_room(struct pmulua_session *session, size_t count, size_t most, const char *what)
 {
@@ -131,8 +135,8 @@ static int fill_watch(struct pl_watch *watch, const struct pl_value *table)
     return ready ? 0 : pl_no_memory(error);
 }
 
-int pl_declare_watch(struct pmulua_session *session, const struct pl_value *table, const char *where,
-                     struct pl_watch **out)
+int pl_declare_watch(struct pmulua_session *session, const struct pl_value *table,
+                     const char *where, struct pl_watch **out)
 {
     if (check_open(session) || check_room(session, session->watch_count, MOST_WATCHES, "watches"))
         return -EINVAL;

@@ -45,7 +45,8 @@ static int check_sharing(const struct pmulua_session *session, struct pl_output 
                 return pl_fail(error, EINVAL,
                                "pmu.%s of %s writes to %.300s too, and their lines could not be "
                                "told apart; give each its own path, or use pmu.jsonl for both",
-                               other->format->name, other->schema->watch, pl_sink_name(output->sink));
+                               other->format->name, other->schema->watch,
+                               pl_sink_name(output->sink));
             if (other->schema != output->schema)
                 other->shares_sink = output->shares_sink = true;
         }

@@ -12,7 +12,9 @@
 #include "action/exec.h"
 #include "base/thread.h"
 
-enum { TERM_PATIENCE_MS = 2000 };
+enum {
+    TERM_PATIENCE_MS = 2000
+};
 
 static int fail_to_run(const struct pl_launch *launch, int code, struct pl_error *error)
 {

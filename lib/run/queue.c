@@ -3,7 +3,9 @@
 
 #include "base/clock.h"
 
-enum { FULL_BYTES = 8 << 20 };
+enum {
+    FULL_BYTES = 8 << 20
+};
 #define TOO_LONG (5 * PL_SECOND)
 
 static size_t weight(const struct pl_batch *batch)

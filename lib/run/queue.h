@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A watch's batches, on their way from the sampler to the rules. Neither ever waits for the other. */
+/* A watch's batches, on their way from the sampler to the rules. Neither ever waits for the other.
+ */
 #ifndef PL_RUN_QUEUE_H
 #define PL_RUN_QUEUE_H
 

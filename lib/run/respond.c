@@ -4,7 +4,9 @@
 #include "base/escape.h"
 #include "run/session.h"
 
-enum { MOST_COMPLAINTS = 100 };
+enum {
+    MOST_COMPLAINTS = 100
+};
 
 /* Counts a failed action, and tells of each kind of failure once. */
 static void complain(struct pmulua_session *session, const char *text)
@@ -65,7 +67,8 @@ static void run_notify(struct pl_watch *watch, const struct pl_action_spec *acti
     if (session->notify && pl_buf_text(&message) && pl_buf_text(&instance) && pl_buf_text(&alert))
         session->notify(session->notify_context,
                         &(struct pmulua_notification){instance.data, alert.data, message.data,
-                                                      notice->firing, notice->failure, notice->unix_ns});
+                                                      notice->firing, notice->failure,
+                                                      notice->unix_ns});
     else
         run_log(watch, action, notice);
     pl_buf_free(&sentence);
@@ -78,7 +81,8 @@ static void run_notify(struct pl_watch *watch, const struct pl_action_spec *acti
 static void write_notice(struct pl_feed *feed, const struct pl_watch *watch,
                          const struct pl_notice *notice)
 {
-    for (const struct pl_feed *other = watch->feeds; other < watch->feeds + watch->feed_count; other++) {
+    for (const struct pl_feed *other = watch->feeds; other < watch->feeds + watch->feed_count;
+         other++) {
         if (other->output.sink == feed->output.sink && other->output.format->every_notice &&
             !other->output.notices_only && (other < feed || feed->output.notices_only))
             return;

@@ -35,10 +35,11 @@ static void keep_account(struct pl_watch *watch, const struct pl_batch *batch)
         return;
     session->lost_intervals++;
     if (!watch->stats.lost++)
-        pl_log(&session->log, PMULUA_WARNING,
-               "%s: records were lost, because pmulua was held up or a CPU went offline; those rows "
-               "are flagged \"lost\", and counts with no known owner are \"unattributed\"",
-               watch->spec.name);
+        pl_log(
+            &session->log, PMULUA_WARNING,
+            "%s: records were lost, because pmulua was held up or a CPU went offline; those rows "
+            "are flagged \"lost\", and counts with no known owner are \"unattributed\"",
+            watch->spec.name);
 }
 
 static void take(struct pl_watch *watch, struct pl_batch *batch)
@@ -119,7 +120,8 @@ static uint64_t flush_outputs(struct pmulua_session *session)
 
 static void wait_for_work(struct pmulua_session *session, uint64_t due)
 {
-    struct pollfd fds[] = {{session->rules_bell, POLLIN, 0}, {pl_exec_fd(session->exec), POLLIN, 0}};
+    struct pollfd fds[] = {{session->rules_bell, POLLIN, 0},
+                           {pl_exec_fd(session->exec), POLLIN, 0}};
     struct timespec timeout = pl_timespec(pl_minus(due, pl_now()));
 
     ppoll(fds, PL_COUNT(fds), due == PL_NEVER ? NULL : &timeout, NULL);
@@ -135,8 +137,9 @@ static void report_trouble(struct pmulua_session *session)
         const struct pl_watch *watch = session->watches[i];
 
         if (watch->stats.lost)
-            pl_log(&session->log, PMULUA_WARNING, "%s: %" PRIu64 " of %" PRIu64 " intervals lost records",
-                   watch->spec.name, watch->stats.lost, watch->stats.intervals);
+            pl_log(&session->log, PMULUA_WARNING,
+                   "%s: %" PRIu64 " of %" PRIu64 " intervals lost records", watch->spec.name,
+                   watch->stats.lost, watch->stats.intervals);
     }
     if (session->failed_actions > 1)
         pl_log(&session->log, PMULUA_WARNING, "%" PRIu64 " actions failed in all",
@@ -192,7 +195,8 @@ void *pl_rules_run(void *argument)
             session->rules_cpu_ns = pl_clock(CLOCK_THREAD_CPUTIME_ID);
         }
         /* The next batches will probably come, and save a wake-up for the flush alone. */
-        wait_for_work(session, more ? 0 : MIN(timers, flush == PL_NEVER ? flush : flush + 60 * PL_MS));
+        wait_for_work(session,
+                      more ? 0 : MIN(timers, flush == PL_NEVER ? flush : flush + 60 * PL_MS));
     }
     end_run(session);
     pthread_mutex_lock(&session->lock);

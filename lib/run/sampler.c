@@ -15,7 +15,11 @@
 
 /* Batches that no alert is waiting for are handed over this often. */
 #define HANDOVER_PERIOD (40 * PL_MS)
-enum { TIMER, BELL, SOURCES };
+enum {
+    TIMER,
+    BELL,
+    SOURCES
+};
 
 /* The sampler's own, but pl_sampler_emit has only a watch to find it by. */
 static _Thread_local struct {
@@ -53,7 +57,8 @@ static void ask_for_short_turns(void)
         int32_t nice;
         uint32_t priority;
         uint64_t runtime, deadline, period;
-    } attr = {sizeof(attr), SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0), .runtime = 100 * PL_US};
+    } attr = {sizeof(attr), SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+              .runtime = 100 * PL_US};
 
     if (sched_getscheduler(0) == SCHED_OTHER)
         syscall(SYS_sched_setattr, 0, &attr, 0);
@@ -161,7 +166,8 @@ void *pl_sampler_run(void *argument)
         fds[TIMER].fd = session->timer_fd;
         fds[BELL].fd = session->sampler_bell;
         for (size_t i = 0; i < session->watch_count; i++)
-            fds[SOURCES + i].fd = session->watches[i]->source ? session->watches[i]->source->fd : -1;
+            fds[SOURCES + i].fd =
+                session->watches[i]->source ? session->watches[i]->source->fd : -1;
         for (size_t i = 0; i < session->launch_count; i++)
             fds[SOURCES + session->watch_count + i].fd = session->launches[i]->pidfd;
         for (size_t i = 0; i < count; i++)

@@ -8,7 +8,9 @@
 #include "base/clock.h"
 #include "base/thread.h"
 
-enum { MOST_DEFERRED = 256 };
+enum {
+    MOST_DEFERRED = 256
+};
 
 const char *pmulua_version(void)
 {
@@ -35,7 +37,8 @@ void pl_session_write_deferred(struct pmulua_session *session)
     session->deferred = (struct pl_strings){0};
     pthread_mutex_unlock(&session->lock);
     for (size_t i = 0; i < lines.count; i++)
-        pl_log(&session->log, (enum pmulua_level)(lines.items[i][0] - '0'), "%s", lines.items[i] + 1);
+        pl_log(&session->log, (enum pmulua_level)(lines.items[i][0] - '0'), "%s",
+               lines.items[i] + 1);
     pl_strings_clear(&lines);
 }
 
@@ -103,7 +106,8 @@ void pmulua_session_on_log(struct pmulua_session *session, pmulua_log_fn *log, v
     session->log = (struct pl_log){log, context};
 }
 
-void pmulua_session_on_notify(struct pmulua_session *session, pmulua_notify_fn *notify, void *context)
+void pmulua_session_on_notify(struct pmulua_session *session, pmulua_notify_fn *notify,
+                              void *context)
 {
     session->notify = notify;
     session->notify_context = context;

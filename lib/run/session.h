@@ -132,8 +132,8 @@ void pl_session_stop(struct pmulua_session *session);
 void pl_session_write_deferred(struct pmulua_session *session);
 
 /* declare.c. Each leaves its message in the session. */
-int pl_declare_watch(struct pmulua_session *session, const struct pl_value *table, const char *where,
-                     struct pl_watch **watch);
+int pl_declare_watch(struct pmulua_session *session, const struct pl_value *table,
+                     const char *where, struct pl_watch **watch);
 int pl_declare_alert(struct pl_watch *watch, const struct pl_value *table);
 int pl_declare_timer(struct pmulua_session *session, const struct pl_value *period, int function);
 int pl_declare_exit(struct pmulua_session *session, int function);

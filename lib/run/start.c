@@ -149,8 +149,8 @@ static void announce(const struct pmulua_session *session)
         if (line.size > 300)
             more++;
         else
-            pl_buf_printf(&line, "%s%s (%s engine, every %s)", line.size ? ", " : "", watch->spec.name,
-                          watch->plan.method == PL_BY_TASK ? "task" : "cpu",
+            pl_buf_printf(&line, "%s%s (%s engine, every %s)", line.size ? ", " : "",
+                          watch->spec.name, watch->plan.method == PL_BY_TASK ? "task" : "cpu",
                           pl_format_duration(watch->spec.every_ns).text);
     }
     if (more)
@@ -164,7 +164,8 @@ static int run(struct pmulua_session *session)
     struct pl_error *error = &session->error;
 
     begin_counting(session);
-    int result = pl_thread_start(&session->sampler, "pmulua-sample", pl_sampler_run, session, error);
+    int result =
+        pl_thread_start(&session->sampler, "pmulua-sample", pl_sampler_run, session, error);
     session->has_sampler = !result;
     if (result)
         return result;
@@ -180,7 +181,8 @@ static int run(struct pmulua_session *session)
 int pmulua_session_start(struct pmulua_session *session)
 {
     if (!session->loaded || session->started)
-        return pl_fail(&session->error, EINVAL, "a session starts once, after its script has loaded");
+        return pl_fail(&session->error, EINVAL,
+                       "a session starts once, after its script has loaded");
     session->started = true;
     int result = open_everything(session);
     if (!result)

@@ -181,11 +181,16 @@ void pl_script_push_core(lua_State *lua)
     static const luaL_Reg methods[] = {
         {"alert", add_alert}, {"totals", get_totals}, {"stats", get_stats}, {0}};
     static const luaL_Reg functions[] = {
-        {"watch", new_watch},     {"define", define},
-        {"supported", supported}, {"stop", stop},
-        {"timer", add_timer},     {"on_exit", add_exit},
-        {"exit", leave},          {"log", write_log},
-        {"suggest", suggest_key}, {"with_signals", with_signals},
+        {"watch", new_watch},
+        {"define", define},
+        {"supported", supported},
+        {"stop", stop},
+        {"timer", add_timer},
+        {"on_exit", add_exit},
+        {"exit", leave},
+        {"log", write_log},
+        {"suggest", suggest_key},
+        {"with_signals", with_signals},
         {0},
     };
 

@@ -120,7 +120,8 @@ static void call_row(void *script, const struct pl_watch *watch, struct pl_view 
         run(script, gather_body, &(struct call){spec->on_interval, watch, .view = view}, spec->name,
             "on_interval");
     if (spec->on_row)
-        run(script, row_body, &(struct call){spec->on_row, watch, .view = view}, spec->name, "on_row");
+        run(script, row_body, &(struct call){spec->on_row, watch, .view = view}, spec->name,
+            "on_row");
 }
 
 static int interval_body(lua_State *lua)

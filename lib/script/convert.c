@@ -5,7 +5,10 @@
 #include "script/script.h"
 
 #define OWNER "pmulua.value"
-enum { DEEPEST = 16, MOST_VALUES = 100000 };
+enum {
+    DEEPEST = 16,
+    MOST_VALUES = 100000
+};
 
 /* Made before anything is allocated, so that an error cannot leak it. */
 struct owner {
@@ -35,7 +38,8 @@ static char *copy_string(lua_State *lua, int index)
 static void convert(lua_State *lua, struct owner *owner, struct pl_value *value, int depth);
 
 /* Takes the item from the top of the stack. */
-static void add_item(lua_State *lua, struct owner *owner, struct pl_value *table, bool keyed, int depth)
+static void add_item(lua_State *lua, struct owner *owner, struct pl_value *table, bool keyed,
+                     int depth)
 {
     struct pl_value *item = PL_PUSH(table->items, table->count);
 
@@ -69,7 +73,8 @@ static void convert_table(lua_State *lua, struct owner *owner, struct pl_value *
         if (lua_type(lua, -2) == LUA_TSTRING)
             add_item(lua, owner, table, true, depth);
         else if (!lua_isinteger(lua, -2) || lua_tointeger(lua, -2) < 1)
-            luaL_error(lua, "a table has the key %s; keys are names", luaL_tolstring(lua, -2, NULL));
+            luaL_error(lua, "a table has the key %s; keys are names",
+                       luaL_tolstring(lua, -2, NULL));
         else if (lua_tointeger(lua, -2) > listed)
             luaL_error(lua, "item %I of a list is nil; check it for a typo or a missing argument",
                        listed + 1);
@@ -77,7 +82,8 @@ static void convert_table(lua_State *lua, struct owner *owner, struct pl_value *
             lua_pop(lua, 1);
     }
     if (table->count > (size_t)listed)
-        qsort(table->items + listed, table->count - (size_t)listed, sizeof(*table->items), compare_keys);
+        qsort(table->items + listed, table->count - (size_t)listed, sizeof(*table->items),
+              compare_keys);
 }
 
 /* Converts the top of the stack, and leaves it there. */

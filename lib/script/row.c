@@ -7,10 +7,23 @@
 #include "rule/metric.h"
 #include "script/script.h"
 
-enum { WATCH, TIME, MONO, DURATION, COVERAGE, FLAGS, PID, TID, NAME, CGROUP, CPU, COMMON };
-static const char *const common[COMMON] = {"watch", "time", "mono_ns", "duration_ns",
-                                           "coverage", "flags", "pid", "tid",
-                                           "name", "cgroup", "cpu"};
+enum {
+    WATCH,
+    TIME,
+    MONO,
+    DURATION,
+    COVERAGE,
+    FLAGS,
+    PID,
+    TID,
+    NAME,
+    CGROUP,
+    CPU,
+    COMMON
+};
+static const char *const common[COMMON] = {"watch",    "time",   "mono_ns", "duration_ns",
+                                           "coverage", "flags",  "pid",     "tid",
+                                           "name",     "cgroup", "cpu"};
 
 static void push_field(lua_State *lua, const struct pl_field *field)
 {
@@ -38,8 +51,9 @@ static void push_flags(lua_State *lua, unsigned flags)
 static void push_identity(lua_State *lua, const struct pl_view *view, const char *name)
 {
     struct pl_field fields[PL_IDENTITY_FIELDS];
-    size_t count =
-        view->who->key == PL_KEY_TOTAL ? 0 : pl_identity_fields(view->schema->per, view->who, fields);
+    size_t count = view->who->key == PL_KEY_TOTAL
+                       ? 0
+                       : pl_identity_fields(view->schema->per, view->who, fields);
 
     for (size_t i = 0; i < count; i++) {
         if (!strcmp(fields[i].name, name)) {
@@ -73,7 +87,8 @@ static void push_value(lua_State *lua, struct pl_view *view, size_t column)
 
     if (isnan(value))
         lua_pushnil(lua);
-    else if (column < view->schema->events && view->schema->columns[column].scale == 1 && value < 0x1p63)
+    else if (column < view->schema->events && view->schema->columns[column].scale == 1 &&
+             value < 0x1p63)
         lua_pushinteger(lua, (lua_Integer)value);
     else
         lua_pushnumber(lua, value);

@@ -96,7 +96,8 @@ bool pl_script_protect(struct pl_script *script, lua_CFunction body, void *argum
         pl_error_set(error, "the script ran out of memory, of which it may use %d MiB; keep less",
                      MOST_BYTES >> 20);
     else if (status != LUA_OK)
-        pl_error_set(error, "%s", lua_type(lua, -1) == LUA_TSTRING ? lua_tostring(lua, -1) : "error");
+        pl_error_set(error, "%s",
+                     lua_type(lua, -1) == LUA_TSTRING ? lua_tostring(lua, -1) : "error");
     lua_settop(lua, top);
     return status == LUA_OK;
 }
@@ -164,12 +165,14 @@ static int check_text(const struct loading *loading, struct pl_error *error)
     const char *text = loading->text.data, *path = loading->path;
 
     if (loading->text.size > LARGEST_SCRIPT)
-        return pl_fail(error, EFBIG, "%s: the limit for a script is %d MiB", path, LARGEST_SCRIPT >> 20);
+        return pl_fail(error, EFBIG, "%s: the limit for a script is %d MiB", path,
+                       LARGEST_SCRIPT >> 20);
     if (!strncmp(text, LUA_SIGNATURE, strlen(LUA_SIGNATURE)))
         return pl_fail(error, EINVAL, "%s: binary chunks are not loaded; give the script's source",
                        path);
     if (strnlen(text, 4) < 4 && loading->text.size >= 4)
-        return pl_fail(error, EINVAL, "%s: this is UTF-16 or not text at all; save it as UTF-8", path);
+        return pl_fail(error, EINVAL, "%s: this is UTF-16 or not text at all; save it as UTF-8",
+                       path);
     return 0;
 }
 
@@ -220,11 +223,13 @@ int pmulua_session_load(struct pmulua_session *session, const char *path, char *
 
     int result = read_script(session, &loading, &error);
     if (!result && !pl_script_protect(script, run_script, &loading, &error))
-        result = script->exiting ? pl_fail(&error, ECANCELED, "the script called os.exit") : -EINVAL;
+        result =
+            script->exiting ? pl_fail(&error, ECANCELED, "the script called os.exit") : -EINVAL;
     pl_buf_free(&loading.text);
     if (result) {
         session->error = error;
-        if (result != -ECANCELED && !strstr(error.text, strrchr(path, '/') ? strrchr(path, '/') : path))
+        if (result != -ECANCELED &&
+            !strstr(error.text, strrchr(path, '/') ? strrchr(path, '/') : path))
             pl_error_prefix(&session->error, "%s: ", path);
         return result;
     }

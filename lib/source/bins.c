@@ -116,8 +116,8 @@ void pl_bins_close(struct pl_bins *bins, uint64_t time)
         batch->start_ns = bins->closed_ns;
         batch->end_ns = bins->closed_ns = end;
         batch->first_slot = batch->last_slot = slot;
-        batch->flags |= (bins->starved ? PL_LOST : 0) |
-                        (end - batch->start_ns < bins->every_ns ? PL_SHORT : 0);
+        batch->flags |=
+            (bins->starved ? PL_LOST : 0) | (end - batch->start_ns < bins->every_ns ? PL_SHORT : 0);
         bins->emit(bins->context, batch);
         done++;
     }

@@ -53,7 +53,8 @@ static int open_lane(struct pl_cpu_ring *ring, size_t g, struct pl_error *error)
     }
     attrs[tick] = ring_attr(PERF_COUNT_SW_CPU_CLOCK, sample_type);
     attrs[tick].sample_period = tick_of(ring, g);
-    /* An idle CPU takes no scheduler ticks, so its samples would add up until they are throttled. */
+    /* An idle CPU takes no scheduler ticks, so its samples would add up until they are throttled.
+     */
     attrs[tick].exclude_idle = 1;
     int result = pl_group_open(&lane->group, attrs, tick + 1, -1, ring->cpu, &failed);
     free(attrs);

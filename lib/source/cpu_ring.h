@@ -34,7 +34,8 @@ int pl_cpu_ring_open(const struct pl_cpu_ring_config *config, int cpu, struct pl
 void pl_cpu_ring_close(struct pl_cpu_ring *ring);
 void pl_cpu_ring_start(struct pl_cpu_ring *ring, uint64_t now);
 
-/* Fills `next` if it is empty. When nothing is left, gives the room back and tells of an overrun. */
+/* Fills `next` if it is empty. When nothing is left, gives the room back and tells of an overrun.
+ */
 void pl_cpu_ring_fetch(struct pl_cpu_ring *ring, bool *overrun);
 void pl_cpu_ring_release(struct pl_cpu_ring *ring, bool *overrun);
 /* Restarts the ticks from now; with a period of 0, at their usual rate. */

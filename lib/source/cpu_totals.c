@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The cpu engine where no task needs to be told from another: each CPU is read at each bin's end. */
+/* The cpu engine where no task needs to be told from another: each CPU is read at each bin's end.
+ */
 #include <stdlib.h>
 #include <sys/param.h>
 

@@ -74,7 +74,8 @@ static struct pl_identity *name_task(struct pl_ledger *ledger, struct pl_process
     if (!account)
         return ledger->series.special[PL_KEY_OTHER];
     pl_series_assign(&ledger->series, &account->identity, process->facts.pid,
-                     thread ? thread->tid : -1, thread ? pl_thread_name(thread) : process->facts.name);
+                     thread ? thread->tid : -1,
+                     thread ? pl_thread_name(thread) : process->facts.name);
     return account->identity;
 }
 
@@ -249,7 +250,8 @@ static void credit_task(struct pl_ledger *ledger, const struct pl_slice *slice)
 {
     const struct pl_runner *runner = &slice->runner;
     struct pl_thread *thread =
-        runner->tid > 0 ? pl_threads_load(&ledger->threads, runner->pid, runner->tid, slice->t1) : NULL;
+        runner->tid > 0 ? pl_threads_load(&ledger->threads, runner->pid, runner->tid, slice->t1)
+                        : NULL;
 
     if (thread)
         thread->last_ns = MAX(thread->last_ns, slice->t1);
@@ -405,9 +407,10 @@ static void warn_of_no_cgroup(const struct pl_ledger *ledger)
         if (cgroup->matched)
             return;
     }
-    pl_log(ledger->config->log, PMULUA_WARNING,
-           "%s: no cgroup matches yet, so it waits for one; /proc/PID/cgroup shows a process's path",
-           ledger->spec->name);
+    pl_log(
+        ledger->config->log, PMULUA_WARNING,
+        "%s: no cgroup matches yet, so it waits for one; /proc/PID/cgroup shows a process's path",
+        ledger->spec->name);
 }
 
 int pl_ledger_new(const struct pl_source_config *config, struct pl_bins *bins, bool blind,

@@ -21,7 +21,9 @@
 #include <internal/xyarray.h>
 
 /* More than our largest record. With less room than this, the kernel may have dropped one. */
-enum { FULL_MARGIN = 4096 + 512 };
+enum {
+    FULL_MARGIN = 4096 + 512
+};
 
 struct pl_group {
     struct pl_group_values *values;

@@ -7,7 +7,9 @@
 #include "base/clock.h"
 #include "base/view.h"
 
-enum { CHEAP_READS_A_SECOND = 1000 };
+enum {
+    CHEAP_READS_A_SECOND = 1000
+};
 
 const char *pl_plan_needs_cpus(const struct pl_watch_spec *spec)
 {
@@ -152,7 +154,8 @@ static int probe_column(struct pl_plan *plan, size_t index, const struct pl_ids 
     if (event->class == PL_EVENT_CLOCK)
         column->origin = PL_FROM_CLOCK;
     else
-        column->origin = is_switch && plan->method == PL_BY_SWITCH ? PL_FROM_SWITCHES : PL_FROM_GROUP;
+        column->origin =
+            is_switch && plan->method == PL_BY_SWITCH ? PL_FROM_SWITCHES : PL_FROM_GROUP;
     column->user_only = event->attr.exclude_kernel && !event->levels_given;
     return 0;
 }
@@ -183,7 +186,8 @@ static bool fits(const struct pl_plan *plan, const struct pl_plan_group *group,
     size_t total = group->count + count;
     struct perf_event_attr *attrs = calloc(total, sizeof(*attrs));
     const struct pl_event *events = plan->events->items;
-    bool result = attrs && (!group->count || can_share(&events[group->columns[0]], &events[*columns]));
+    bool result =
+        attrs && (!group->count || can_share(&events[group->columns[0]], &events[*columns]));
 
     for (size_t i = 0; result && i < total; i++)
         attrs[i] = events[i < group->count ? group->columns[i] : columns[i - group->count]].attr;
@@ -236,9 +240,9 @@ static int make_groups(struct pl_plan *plan, struct pl_error *error)
             continue;
         }
         for (size_t j = i + 1; events[i].group && j < plan->events->count; j++) {
-            placed[j] |= events[j].group == events[i].group && events[j].class == PL_EVENT_HARDWARE &&
-                         events[i].class == PL_EVENT_HARDWARE &&
-                         plan->columns[j].origin == PL_FROM_GROUP;
+            placed[j] |=
+                events[j].group == events[i].group && events[j].class == PL_EVENT_HARDWARE &&
+                events[i].class == PL_EVENT_HARDWARE && plan->columns[j].origin == PL_FROM_GROUP;
             if (placed[j] && events[j].group == events[i].group)
                 together[count++] = j;
         }
@@ -254,7 +258,8 @@ static int check_access(const struct pl_plan *plan, const struct pl_watch_spec *
 
     if (plan->method != PL_BY_TASK && plan->access < PL_ACCESS_CPUS) {
         pl_probe_explain_access(PL_ACCESS_CPUS, error);
-        pl_error_prefix(error, "cannot watch %s%s: ", !key || !strncmp(key, "the ", 4) ? "" : "with ",
+        pl_error_prefix(error,
+                        "cannot watch %s%s: ", !key || !strncmp(key, "the ", 4) ? "" : "with ",
                         key ? key : "with engine = \"cpu\"");
         size_t used = strlen(error->text);
         if (plan->access != PL_ACCESS_NONE)
@@ -333,8 +338,8 @@ void pl_plan_warn(const struct pl_plan *plan, const char *watch, const struct pl
         struct pl_error why;
 
         pl_probe_explain_access(PL_ACCESS_KERNEL, &why);
-        pl_log(log, PMULUA_WARNING, "%s: counting in user mode only (:u); for the kernel there is %s",
-               watch, why.text);
+        pl_log(log, PMULUA_WARNING,
+               "%s: counting in user mode only (:u); for the kernel there is %s", watch, why.text);
     }
     if (plan->split)
         pl_log(log, PMULUA_WARNING,

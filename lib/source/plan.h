@@ -6,7 +6,9 @@
 #include "base/spec.h"
 #include "source/probe.h"
 
-enum { PL_MAX_GROUPS = 64 };
+enum {
+    PL_MAX_GROUPS = 64
+};
 
 enum pl_method {
     PL_BY_TASK,   /* the task engine */
@@ -35,7 +37,7 @@ struct pl_plan {
     struct pl_event_list *events; /* not owned; one for each column */
     struct pl_plan_column {
         enum pl_origin origin;
-        char *problem; /* why it is PL_FROM_NOWHERE */
+        char *problem;  /* why it is PL_FROM_NOWHERE */
         bool user_only; /* it fell back to :u */
     } * columns;
     /* The first holds the events that are never multiplexed, and may be empty. */

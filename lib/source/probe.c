@@ -102,9 +102,8 @@ void pl_probe_explain(const struct pl_event *event, int code, struct pl_error *e
     case EACCES:
     case EPERM:
     case ENOSYS:
-        pl_probe_explain_access(event && !event->attr.exclude_kernel ? PL_ACCESS_KERNEL
-                                                                     : PL_ACCESS_CPUS,
-                                error);
+        pl_probe_explain_access(
+            event && !event->attr.exclude_kernel ? PL_ACCESS_KERNEL : PL_ACCESS_CPUS, error);
         break;
     case EMFILE:
     case ENFILE:

@@ -7,7 +7,9 @@
 #include "base/clock.h"
 
 /* Counting twice takes twice the counters, and every PMU has four. */
-enum { MOST_HARDWARE_EVENTS_TWICE = 2 };
+enum {
+    MOST_HARDWARE_EVENTS_TWICE = 2
+};
 
 /* What makes one row: the process, or one of its threads. */
 struct part {
@@ -74,8 +76,8 @@ static void free_part(void *value)
 static int add_part(struct pl_subject *subject, int tid, struct pl_error *error)
 {
     struct pl_subject_context *context = subject->context;
-    struct pl_tap_config config = pl_subject_taps(
-        context->config->plan, tid < 0 ? PL_REACH_PROCESS : PL_REACH_THREAD, false);
+    struct pl_tap_config config =
+        pl_subject_taps(context->config->plan, tid < 0 ? PL_REACH_PROCESS : PL_REACH_THREAD, false);
     struct part *part = calloc(1, sizeof(*part));
     bool complete = !context->counting;
 

@@ -18,7 +18,9 @@
 /* How long a CPU that is known to be busy may keep its bins open. */
 #define PATIENCE (250 * PL_MS)
 #define HOUSEKEEPING (100 * PL_MS)
-enum { BINS_AT_ONCE = 256 };
+enum {
+    BINS_AT_ONCE = 256
+};
 
 struct engine {
     struct pl_source source;
@@ -133,9 +135,9 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
         .with_cgroups = pl_ledger_needs_cgroups(config->spec),
     };
     choose_timing(engine);
-    engine->bins = (struct pl_bins){config->spec->every_ns, config->plan->events->count,
-                                    .limit_ns = PL_NEVER, .emit = config->emit,
-                                    .context = config->context};
+    engine->bins =
+        (struct pl_bins){config->spec->every_ns, config->plan->events->count, .limit_ns = PL_NEVER,
+                         .emit = config->emit, .context = config->context};
     for (size_t i = 0; i < engine->bins.events; i++)
         engine->bins.at_end[i] = config->plan->columns[i].origin == PL_FROM_SWITCHES;
     source->fd = epoll_create1(EPOLL_CLOEXEC);
@@ -153,10 +155,11 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
 
 static void schedule(struct engine *engine, uint64_t now)
 {
-    uint64_t closes = pl_next_multiple(engine->bins.closed_ns, engine->bins.every_ns) + engine->lag_ns;
-    uint64_t latest = now + (pl_match_needs_proc(&engine->source.config.spec->target)
-                                 ? engine->period_ns
-                                 : HOUSEKEEPING);
+    uint64_t closes =
+        pl_next_multiple(engine->bins.closed_ns, engine->bins.every_ns) + engine->lag_ns;
+    uint64_t latest =
+        now + (pl_match_needs_proc(&engine->source.config.spec->target) ? engine->period_ns
+                                                                        : HOUSEKEEPING);
     uint64_t tick = engine->config.timeline.tick_ns;
     /* On the grid, so that the ticks can be aligned from there. */
     uint64_t due = MIN(MAX(closes, now - now % tick + engine->period_ns), latest);

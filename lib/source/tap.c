@@ -8,7 +8,10 @@
 #include "target/procfs.h"
 
 #define ATTACH_PATIENCE (200 * PL_MS)
-enum { ATTACH_TRIES = 20, READ_TRIES = 3 };
+enum {
+    ATTACH_TRIES = 20,
+    READ_TRIES = 3
+};
 
 /* The first group is led by a clock, which is every clock column and tells whether a task ran. */
 struct pl_tap {
@@ -109,8 +112,8 @@ static void add_differences(struct pl_tap *tap, size_t g, const struct pl_group_
     group->running += running;
     for (size_t i = 0; i < columns->count; i++) {
         size_t column = columns->columns[i];
-        struct pl_reading step = {pl_minus(totals->values[i + (g == 0)], tap->counts[column]), enabled,
-                                  running};
+        struct pl_reading step = {pl_minus(totals->values[i + (g == 0)], tap->counts[column]),
+                                  enabled, running};
 
         tap->counts[column] += step.count;
         pl_readings_add(&readings[column], &step, 1);
@@ -222,8 +225,8 @@ static void drop_after(struct pl_taps *taps, size_t count)
         pl_tap_close(taps->items[--taps->count]);
 }
 
-int pl_taps_attach(struct pl_taps *taps, const struct pl_tap_config *config, int pid, bool *complete,
-                   struct pl_error *error)
+int pl_taps_attach(struct pl_taps *taps, const struct pl_tap_config *config, int pid,
+                   bool *complete, struct pl_error *error)
 {
     uint64_t deadline = pl_now() + ATTACH_PATIENCE;
     size_t had = taps->count;

@@ -43,8 +43,8 @@ struct pl_taps {
  * Adds disabled taps for every thread of `pid`. A thread born meanwhile may or may not have
  * inherited one, so it starts again; if threads never stop being born, *complete becomes false.
  */
-int pl_taps_attach(struct pl_taps *taps, const struct pl_tap_config *config, int pid, bool *complete,
-                   struct pl_error *error);
+int pl_taps_attach(struct pl_taps *taps, const struct pl_tap_config *config, int pid,
+                   bool *complete, struct pl_error *error);
 /* Adds one, for this thread. */
 int pl_taps_add(struct pl_taps *taps, const struct pl_tap_config *config, int tid,
                 struct pl_error *error);

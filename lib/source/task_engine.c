@@ -11,7 +11,9 @@
 
 #define FULL_SCAN_PERIOD PL_SECOND
 #define THREADS_PERIOD (100 * PL_MS)
-enum { TREE_TRIES = 5 };
+enum {
+    TREE_TRIES = 5
+};
 
 /* The data of a process that matches. */
 struct member {
@@ -126,7 +128,8 @@ static int review_changes(struct engine *engine, uint64_t now, struct pl_error *
             dismiss(engine, process, now, process->gone);
         else if (!process->data)
             result = admit(engine, process, error);
-        bool foreign = (result == -EACCES || result == -EPERM) && !pl_target_pid_count(&spec->target);
+        bool foreign =
+            (result == -EACCES || result == -EPERM) && !pl_target_pid_count(&spec->target);
         if (result && !engine->context.counting && !foreign)
             return result;
         if (result && result != engine->warned_of) {
@@ -192,8 +195,8 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
 
     context->tally.events = config->plan->events->count;
     context->tree = is_tree(&spec->target);
-    engine->discovers = context->tree ? spec->per != PL_PER_TOTAL
-                                      : !is_plain_pids(&spec->target, false);
+    engine->discovers =
+        context->tree ? spec->per != PL_PER_TOTAL : !is_plain_pids(&spec->target, false);
     if (pl_series_init(&context->series, spec, config->log))
         return pl_no_memory(error);
     source->fd = epoll_create1(EPOLL_CLOEXEC);
@@ -223,9 +226,8 @@ static void begin(struct pl_source *source, uint64_t now)
         engine->context.tally.flags |= PL_LOST;
     engine->context.counting = true;
     engine->start_ns = engine->read_ns = now;
-    engine->discover_ns = source->config.spec->per == PL_PER_TOTAL && !engine->discovers
-                              ? PL_NEVER
-                              : now + PL_MS;
+    engine->discover_ns =
+        source->config.spec->per == PL_PER_TOTAL && !engine->discovers ? PL_NEVER : now + PL_MS;
     source->due_ns = MIN(next_read_ns(engine), engine->discover_ns);
 }
 
@@ -260,7 +262,9 @@ static void read_all(struct engine *engine, uint64_t now)
 
         pl_tally_read(tally, &engine->tree, &takings);
         pl_tally_add(tally, special[PL_KEY_TOTAL], &takings,
-                     !engine->refused ? 0 : all ? PL_LOST : PL_PARTIAL);
+                     !engine->refused ? 0
+                     : all            ? PL_LOST
+                                      : PL_PARTIAL);
     } else {
         pl_tally_cover(tally, &engine->tree);
     }
@@ -376,7 +380,8 @@ static size_t descriptors(const struct pl_watch_spec *spec, const struct pl_plan
     struct pl_tap_config narrow = pl_subject_taps(plan, PL_REACH_THREAD, false);
     struct pl_tap_config wide = pl_subject_taps(plan, PL_REACH_THREAD, true);
     struct pl_processes_config config = {.target = &spec->target};
-    bool twice = spec->per == PL_PER_THREAD || (is_tree(&spec->target) && spec->per != PL_PER_TOTAL);
+    bool twice =
+        spec->per == PL_PER_THREAD || (is_tree(&spec->target) && spec->per != PL_PER_TOTAL);
     size_t each = pl_tap_descriptors(&narrow) + (twice ? pl_tap_descriptors(&wide) : 0);
     size_t count = spec->target.command.count ? each + 1 : 0;
     struct pl_processes *processes = NULL;

@@ -31,7 +31,7 @@ struct pl_timeline {
     uint64_t last_ns, limit_ns;
     struct handover last_switch;
     /* What is known of the task that has run since. */
-    bool busy, known;
+    bool known;
     struct pl_runner current;
     struct pl_reading *readings;
     struct lane lanes[];
@@ -92,7 +92,8 @@ static void credit(struct pl_timeline *timeline, size_t group, const struct pl_r
     struct lane *lane = &timeline->lanes[group];
     uint64_t length = time - lane->accounted_ns;
     /* Whatever idle counts comes with its next sample; until then it has a true zero. */
-    uint64_t enabled = !values && runner->kind == PL_RUNNER_IDLE ? 0 : length;
+    bool nameless = runner->kind == PL_RUNNER_IDLE || (runner->kind == PL_RUNNER_NOBODY && !group);
+    uint64_t enabled = !values && nameless ? 0 : length;
 
     for (size_t i = 0; i < plan->events->count; i++) {
         enum pl_origin origin = group == 0 ? plan->columns[i].origin : PL_FROM_NOWHERE;
@@ -153,8 +154,36 @@ static struct pl_runner identify(const struct pl_timeline *timeline, const struc
     return runner;
 }
 
+/*
+ * A kernel may count a switch and yet withhold its sample, to keep a task from view. The next
+ * difference then holds that task too. Before idle, the counts can only be its. Before another
+ * task, which would have been caught by a tick if it had run longer, they cannot be told apart.
+ */
+static void take_shared(struct pl_timeline *timeline, size_t group, const struct pl_runner *runner,
+                        uint64_t time, const uint64_t *values, uint64_t withheld)
+{
+    static const struct pl_runner nobody = {.kind = PL_RUNNER_NOBODY};
+    struct lane *lane = &timeline->lanes[group];
+    uint64_t start = lane->accounted_ns;
+    uint64_t edge = MAX(start, pl_minus(time, timeline->config->tick_ns));
+    uint64_t switches[PL_MAX_EVENTS + 1];
+
+    if (runner->kind != PL_RUNNER_TASK) {
+        credit(timeline, group, runner, time, NULL, 0, 0);
+        credit(timeline, group, &nobody, time, values, 0, 0);
+        return;
+    }
+    memcpy(switches, lane->values,
+           (timeline->config->plan->groups[group].count + 1) * sizeof(*values));
+    switches[0] += withheld;
+    credit(timeline, group, &nobody, edge, switches, edge - start, 0);
+    lane->values[0] = switches[0];
+    credit(timeline, group, runner, time, values, time - edge, PL_PARTIAL);
+}
+
 static void take(struct pl_timeline *timeline, size_t group, const struct pl_runner *runner,
-                 uint64_t time, const struct pl_group_values *totals, const uint64_t *values)
+                 uint64_t time, const struct pl_group_values *totals, const uint64_t *values,
+                 uint64_t withheld)
 {
     static const struct pl_runner lost = {.kind = PL_RUNNER_LOST};
     struct lane *lane = &timeline->lanes[group];
@@ -163,14 +192,18 @@ static void take(struct pl_timeline *timeline, size_t group, const struct pl_run
         time = MAX(MIN(time, timeline->limit_ns), lane->accounted_ns);
         uint64_t enabled = totals->enabled - lane->enabled, ran = totals->running - lane->running;
         uint64_t running = time - lane->accounted_ns + lane->owed_ns;
-        bool late = group == 0 && (lane->owed_ns || (lane->guessed_idle && runner->kind == PL_RUNNER_TASK));
+        bool multiplexed = group > 0 && ran < enabled;
+        bool late =
+            group == 0 && (lane->owed_ns || (lane->guessed_idle && runner->kind == PL_RUNNER_TASK));
 
-        if (group > 0 && ran < enabled)
+        if (multiplexed)
             running = (uint64_t)((double)running * (double)ran / (double)enabled);
         if (lane->gap)
             credit(timeline, group, &lost, time, values, running, 0);
-        else if (lane->mixed)
+        else if (lane->mixed || (withheld && multiplexed))
             credit(timeline, group, runner, time, NULL, 0, 0);
+        else if (withheld)
+            take_shared(timeline, group, runner, time, values, withheld);
         else
             credit(timeline, group, runner, time, values, running, late ? PL_LATE : 0);
     }
@@ -178,7 +211,8 @@ static void take(struct pl_timeline *timeline, size_t group, const struct pl_run
     lane->owed_ns = 0;
     lane->enabled = totals->enabled;
     lane->running = totals->running;
-    memcpy(lane->values, values, (timeline->config->plan->groups[group].count + 1) * sizeof(*values));
+    memcpy(lane->values, values,
+           (timeline->config->plan->groups[group].count + 1) * sizeof(*values));
 }
 
 void pl_timeline_sample(struct pl_timeline *timeline, const struct pl_record *sample)
@@ -197,15 +231,12 @@ void pl_timeline_sample(struct pl_timeline *timeline, const struct pl_record *sa
         finish_switch(timeline);
         runner = timeline->current = identify(timeline, sample, time);
         timeline->known = !sample->is_switch;
-        timeline->busy = !sample->is_switch || runner.kind == PL_RUNNER_IDLE;
         timeline->last_ns = time;
         if (sample->is_switch)
             timeline->last_switch = (struct handover){true, sample->tid, bit, time, runner};
     }
-    /* The leader counts switches, so it shows a dropped sample even before a LOST record does. */
-    if (sample->values[0] - lane->values[0] != sample->is_switch)
-        lane->gap = true;
-    take(timeline, sample->group, &runner, time, &totals, sample->values);
+    take(timeline, sample->group, &runner, time, &totals, sample->values,
+         pl_minus(sample->values[0] - lane->values[0], sample->is_switch));
 }
 
 void pl_timeline_exit(struct pl_timeline *timeline, int pid, int tid)
@@ -214,19 +245,19 @@ void pl_timeline_exit(struct pl_timeline *timeline, int pid, int tid)
         return;
     uint64_t cgroup = timeline->known ? timeline->current.cgroup : 0;
     timeline->current = (struct pl_runner){PL_RUNNER_TASK, pid, tid, cgroup};
-    timeline->known = timeline->busy = true;
+    timeline->known = true;
 }
 
 void pl_timeline_gap(struct pl_timeline *timeline)
 {
-    timeline->last_switch.open = timeline->known = timeline->busy = false;
+    timeline->last_switch.open = timeline->known = false;
     for (size_t g = 0; g < timeline->config->plan->group_count; g++)
         timeline->lanes[g].gap = true;
 }
 
 uint64_t pl_timeline_busy_since(const struct pl_timeline *timeline)
 {
-    return timeline->busy ? timeline->last_ns : PL_NEVER;
+    return timeline->known ? timeline->last_ns : PL_NEVER;
 }
 
 static struct pl_runner presumed(const struct pl_timeline *timeline, const struct lane *lane)
@@ -237,7 +268,7 @@ static struct pl_runner presumed(const struct pl_timeline *timeline, const struc
         return timeline->last_switch.runner;
     if (timeline->known)
         return timeline->current;
-    return (struct pl_runner){.kind = timeline->busy ? PL_RUNNER_NOBODY : PL_RUNNER_IDLE};
+    return (struct pl_runner){.kind = PL_RUNNER_IDLE};
 }
 
 void pl_timeline_settle(struct pl_timeline *timeline, uint64_t time)
@@ -265,5 +296,6 @@ void pl_timeline_remainder(struct pl_timeline *timeline, size_t group,
 
     finish_switch(timeline);
     struct pl_runner runner = presumed(timeline, lane);
-    take(timeline, group, &runner, time, totals, totals->values);
+    take(timeline, group, &runner, time, totals, totals->values,
+         totals->values[0] - lane->values[0]);
 }

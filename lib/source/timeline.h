@@ -13,7 +13,7 @@ struct pl_runner {
     enum {
         PL_RUNNER_TASK,
         PL_RUNNER_IDLE,
-        PL_RUNNER_NOBODY, /* a task already reaped, or outside our pid namespace */
+        PL_RUNNER_NOBODY, /* a task already reaped, outside our pid namespace, or kept from view */
         PL_RUNNER_LOST,   /* any number of tasks, whose records are missing */
     } kind;
     int pid, tid; /* tid may be -1 */

@@ -13,7 +13,9 @@
 #include "target/match.h"
 
 #define FIRST_CGROUP_NAMESPACE 0xeffffffbU
-enum { SLACK = 1024 };
+enum {
+    SLACK = 1024
+};
 
 struct pl_cgroups {
     char root[PATH_MAX];
@@ -29,7 +31,8 @@ static void add(struct pl_cgroups *cgroups, uint64_t id, const char *path)
     struct pl_cgroup *cgroup = pl_map_find_id(&cgroups->by_id, id);
 
     if (!cgroup) {
-        size_t length = cgroups->globs.count ? pl_match_cgroup(&cgroups->globs, path) : strlen(path);
+        size_t length =
+            cgroups->globs.count ? pl_match_cgroup(&cgroups->globs, path) : strlen(path);
 
         cgroup = calloc(1, sizeof(*cgroup) + length + 1);
         if (!cgroup || pl_map_add_id(&cgroups->by_id, id, cgroup)) {

@@ -9,11 +9,11 @@
 struct pl_facts {
     int pid;
     char *name;
-    bool name_cut;   /* the real name may go on past these 15 bytes */
-    bool at_start;   /* it was running when the watch began, so its pid is not a reused one */
-    bool ours;       /* pmulua itself, or one of its actions */
-    char *cmdline;   /* NULL if unknown */
-    int64_t uid;     /* -1 if unknown */
+    bool name_cut; /* the real name may go on past these 15 bytes */
+    bool at_start; /* it was running when the watch began, so its pid is not a reused one */
+    bool ours;     /* pmulua itself, or one of its actions */
+    char *cmdline; /* NULL if unknown */
+    int64_t uid;   /* -1 if unknown */
 };
 
 /* `pidfile_pids` is what the filter's pidfiles hold now. */

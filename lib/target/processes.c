@@ -8,13 +8,16 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-enum { REVISITS_AT_ONCE = 32, DEEPEST_ANCESTRY = 256 };
+enum {
+    REVISITS_AT_ONCE = 32,
+    DEEPEST_ANCESTRY = 256
+};
 #define PIDFILE_PERIOD (100 * PL_MS)
 
 struct pl_processes {
     struct pl_processes_config config;
-    struct pl_map by_pid;       /* those that are not gone */
-    struct pl_map all, changed; /* by address */
+    struct pl_map by_pid;        /* those that are not gone */
+    struct pl_map all, changed;  /* by address */
     struct pl_ids *pidfile_pids; /* for each filter */
     struct pl_ids named_pids;    /* those that the target names and that are not removed yet */
     struct pl_ids listing;

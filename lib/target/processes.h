@@ -11,9 +11,9 @@
 struct pl_process {
     struct pl_facts facts;
     bool matched;
-    bool gone;        /* /proc no longer has it, or its pid was reused */
-    uint64_t born_ns; /* 0 unless the kernel reported its fork */
-    void *data;       /* the engine's */
+    bool gone;                      /* /proc no longer has it, or its pid was reused */
+    uint64_t born_ns;               /* 0 unless the kernel reported its fork */
+    void *data;                     /* the engine's */
     LIST_HEAD(, pl_thread) threads; /* kept only where there is a table of threads */
     /* Private. */
     int ppid;
@@ -25,7 +25,8 @@ struct pl_process {
 struct pl_processes_config {
     const struct pl_target_spec *target;
     int command_pid, helper_pid; /* or 0 */
-    /* Forks and renames are reported, so /proc, which runs ahead of them, is not asked for names. */
+    /* Forks and renames are reported, so /proc, which runs ahead of them, is not asked for names.
+     */
     bool told_of_changes;
     bool from_exec; /* the command matches only once it has called exec */
 };

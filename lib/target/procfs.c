@@ -12,9 +12,19 @@
 #include "base/file.h"
 
 /* From the kernel's sched.h; /proc/PID/stat shows them. */
-enum { PF_EXITING = 0x4, PF_WQ_WORKER = 0x20, PF_FORKNOEXEC = 0x40 };
+enum {
+    PF_EXITING = 0x4,
+    PF_WQ_WORKER = 0x20,
+    PF_FORKNOEXEC = 0x40
+};
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
-enum { STATE = 3, PPID = 4, FLAGS = 9, THREADS = 20, START_TIME = 22 };
+enum {
+    STATE = 3,
+    PPID = 4,
+    FLAGS = 9,
+    THREADS = 20,
+    START_TIME = 22
+};
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
 int pl_proc_stat(int pid, int tid, struct pl_proc_stat *stat)

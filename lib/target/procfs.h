@@ -8,7 +8,10 @@
 #include "base/units.h"
 
 /* The kernel keeps 15 bytes of a name; a file name, and so a full name, may have 255. */
-enum { PL_COMM_BYTES = 15, PL_NAME_SIZE = 256 };
+enum {
+    PL_COMM_BYTES = 15,
+    PL_NAME_SIZE = 256
+};
 
 struct pl_proc_stat {
     char comm[64]; /* kernel threads have longer names */

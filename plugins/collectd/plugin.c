@@ -31,14 +31,17 @@ static void write_log(void *context, enum pmulua_level level, const char *line)
 static void notify(void *context, const struct pmulua_notification *alert)
 {
     notification_t notification = {
-        .severity = !alert->firing ? NOTIF_OKAY : alert->failure ? NOTIF_FAILURE : NOTIF_WARNING,
+        .severity = !alert->firing   ? NOTIF_OKAY
+                    : alert->failure ? NOTIF_FAILURE
+                                     : NOTIF_WARNING,
         .time = NS_TO_CDTIME_T(alert->unix_ns),
         .plugin = NAME,
     };
 
     (void)context;
     snprintf(notification.host, sizeof(notification.host), "%s", hostname_g);
-    snprintf(notification.plugin_instance, sizeof(notification.plugin_instance), "%s", alert->instance);
+    snprintf(notification.plugin_instance, sizeof(notification.plugin_instance), "%s",
+             alert->instance);
     snprintf(notification.type, sizeof(notification.type), "gauge");
     snprintf(notification.type_instance, sizeof(notification.type_instance), "%s", alert->alert);
     snprintf(notification.message, sizeof(notification.message), "%s", alert->message);
@@ -47,8 +50,8 @@ static void notify(void *context, const struct pmulua_notification *alert)
 
 static void dispatch(void *context, const struct pmulua_value *value)
 {
-    value_t number =
-        value->is_total ? (value_t){.derive = (derive_t)value->total} : (value_t){.gauge = value->gauge};
+    value_t number = value->is_total ? (value_t){.derive = (derive_t)value->total}
+                                     : (value_t){.gauge = value->gauge};
     value_list_t list = {.values = &number, .values_len = 1, .plugin = NAME};
     cdtime_t every = NS_TO_CDTIME_T(value->every_ns), interval = plugin_get_interval();
 
@@ -178,7 +181,8 @@ static int start(void)
         script->running = pmulua_session_start(script->session) == 0;
         /* A callback each, so that a busy script delays only itself. */
         if (script->running)
-            plugin_register_complex_read(NAME, name, read_script, 0, &(user_data_t){.data = script});
+            plugin_register_complex_read(NAME, name, read_script, 0,
+                                         &(user_data_t){.data = script});
         else
             ERROR(NAME ": %s: %s", script->path, pmulua_session_error(script->session));
     }
