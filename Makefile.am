@@ -106,7 +106,8 @@ endif
 
 ## Tests and benchmarks
 
-check_PROGRAMS = tests/bin/encode
+check_PROGRAMS = tests/bin/encode tests/bin/workload
+tests_bin_workload_SOURCES = tests/tools/workload.c
 tests_bin_encode_SOURCES = tests/tools/encode.c
 tests_bin_encode_LDADD = libpmulua.la
 
@@ -114,13 +115,23 @@ if HAVE_CMOCKA
 include tests/unit/unit.mk
 endif
 
-## Documents
+PYTHON = python3
+.PHONY: bench
+bench: all tests/bin/workload$(EXEEXT)
+	$(PYTHON) $(srcdir)/bench/bench.py .
+
+## Documents and examples
+
+noinst_PROGRAMS = examples/bursty
+examples_bursty_SOURCES = examples/bursty.c
 
 dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*.md)
 examplesdir = $(docdir)/examples
 dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua)
+dist_examples_SCRIPTS = examples/on-alert.sh
 
-EXTRA_DIST = autogen.sh $(PRELUDE)
+EXTRA_DIST = autogen.sh bench scripts tests/conftest.py tests/lint tests/system setup.cfg \
+	.clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES)
 
 distclean-local:
