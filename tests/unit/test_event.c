@@ -1,11 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The event parser on made-up machines. test_events.py compares its encodings with perf's. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
@@ -18,6 +12,7 @@
 #include <unistd.h>
 
 #include "event/event.h"
+#include "unit.h"
 
 #define SERVER "server/bus/event_source/devices/"
 #define HYBRID "hybrid/bus/event_source/devices/"
@@ -142,12 +137,6 @@ static const struct pl_event *parse(const char *text)
     if (pl_event_parse(&list, text, &names, &error) != 0)
         fail_msg("%s: %s", text, error.text);
     return list.items;
-}
-
-static void assert_has(const char *text, const char *part)
-{
-    if (!text || !strstr(text, part))
-        fail_msg("no <%s> in <%s>", part, text ? text : "NULL");
 }
 
 static void assert_refused(const char *text, const char *part)

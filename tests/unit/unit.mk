@@ -1,7 +1,17 @@
 ## One cmocka program for each file. `make check` builds them, and scripts/test runs them.
+## Pattern rules, because automake would want each program spelled out three times.
 
-UNIT_LDADD = libpmulua.la $(CMOCKA_LIBS)
+UNIT_SOURCE_FILES = $(wildcard $(srcdir)/tests/unit/test_*.c)
+UNIT_HEADER_FILES = $(wildcard $(addprefix $(srcdir)/,include/*.h lib/*/*.h tests/unit/*.h))
+UNIT_TESTS = $(UNIT_SOURCE_FILES:$(srcdir)/tests/unit/%.c=tests/bin/%)
 
-check_PROGRAMS += tests/bin/test_event
-tests_bin_test_event_SOURCES = tests/unit/test_event.c
-tests_bin_test_event_LDADD = $(UNIT_LDADD)
+check_DATA = $(UNIT_TESTS)
+MOSTLYCLEANFILES = $(UNIT_TESTS) $(UNIT_TESTS:=.o)
+dist_noinst_DATA = tests/unit
+.PRECIOUS: tests/bin/test_%.o
+
+tests/bin/test_%.o: $(srcdir)/tests/unit/test_%.c $(UNIT_HEADER_FILES)
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(COMPILE) $(CMOCKA_CFLAGS) -c -o $@ $<
+
+tests/bin/test_%: tests/bin/test_%.o libpmulua.la
+	$(AM_V_CCLD)$(LINK) $^ $(CMOCKA_LIBS) $(LIBS)
