@@ -111,7 +111,7 @@ int pl_parse_quantity(const char *text, struct pl_quantity *quantity, struct pl_
     static const char prefixes[] = "kMGT";
     const char *at = skip_blanks(text);
     bool negative = *at == '-';
-    long double value;
+    long double value = 0;
 
     at += negative;
     bool valid = scan_number(&at, &value);
@@ -121,13 +121,13 @@ int pl_parse_quantity(const char *text, struct pl_quantity *quantity, struct pl_
         at = skip_blanks(at + 1);
     }
     uint64_t per = *at == '/' ? unit_ns(skip_blanks(at + 1)) : 0;
-    if (!valid || (*at && !per))
+    if (per)
+        value = value * PL_SECOND / per;
+    if (!valid || (*at && !per) || !isfinite((double)value))
         return pl_fail(error, EINVAL,
                        "\"%.40s\" is not a count or a rate; write one like 500, \"20k\" or "
                        "\"5M/s\"",
                        text);
-    if (per)
-        value = value * PL_SECOND / per;
     *quantity = (struct pl_quantity){(double)(negative ? -value : value), per != 0, true};
     return 0;
 }

@@ -121,6 +121,13 @@ static void bad_quantities(void **state)
         assert_no_quantity(texts[i]);
 }
 
+static void a_quantity_is_finite(void **state)
+{
+    (void)state;
+    assert_no_quantity("1e300T");
+    assert_no_quantity("-1e300/ns");
+}
+
 static void assert_ids(const struct pl_ids *ids, const char *expected)
 {
     struct pl_buf text = {0};
@@ -178,6 +185,7 @@ int main(void)
         cmocka_unit_test(durations_print_in_their_largest_whole_unit),
         cmocka_unit_test(quantities_are_in_powers_of_ten),
         cmocka_unit_test(bad_quantities),
+        cmocka_unit_test(a_quantity_is_finite),
         cmocka_unit_test(ids_are_distinct_and_rising),
         cmocka_unit_test(cpu_lists),
     };
