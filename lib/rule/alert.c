@@ -165,9 +165,9 @@ static void take_row(struct pl_alert *alert, const struct pl_batch *batch, const
             free_state(state);
             return;
         }
-        /* A newcomer was born somewhere within this batch. */
-        state->whole_from =
-            first_batch && !(batch->flags & PL_SHORT) ? batch->first_slot : batch->last_slot + 1;
+        /* A newcomer was born, or found, somewhere within this batch. */
+        bool from_start = first_batch && !(batch->flags & PL_SHORT) && !(row->flags & PL_PARTIAL);
+        state->whole_from = from_start ? batch->first_slot : batch->last_slot + 1;
     }
     pl_identity_assign(&state->who, row->who);
     state->window.sum->who = state->who;

@@ -198,6 +198,19 @@ static void part_of_a_window_proves_only_too_much(void **state)
     check(stories, PL_COUNT(stories));
 }
 
+static void a_process_found_during_the_first_interval_is_a_newcomer(void **state)
+{
+    static const struct story stories[] = {
+        {{.below = "5k/s"}, "1p 9", ""},
+        {{.below = "5k/s"}, "1p 1", "fire@2"},
+        {{.below = "5k/s"}, "1 1", "fire@1"},
+        {{.above = "5k/s"}, "9p", "fire@1"},
+    };
+
+    (void)state;
+    check(stories, PL_COUNT(stories));
+}
+
 static void a_late_batch_is_judged_by_its_own_length(void **state)
 {
     static const struct story stories[] = {
@@ -361,6 +374,8 @@ int main(void)
         cmocka_unit_test_teardown(a_sleeper_has_a_true_zero, tear_down),
         cmocka_unit_test_teardown(windows_slide, tear_down),
         cmocka_unit_test_teardown(part_of_a_window_proves_only_too_much, tear_down),
+        cmocka_unit_test_teardown(a_process_found_during_the_first_interval_is_a_newcomer,
+                                  tear_down),
         cmocka_unit_test_teardown(a_late_batch_is_judged_by_its_own_length, tear_down),
         cmocka_unit_test_teardown(sustained_needs_an_unbroken_run, tear_down),
         cmocka_unit_test_teardown(missing_data_neither_fires_nor_clears, tear_down),
