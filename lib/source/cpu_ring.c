@@ -75,7 +75,9 @@ static int open_all(struct pl_cpu_ring *ring, struct pl_error *error)
     struct perf_event_attr attr = ring_attr(PERF_COUNT_SW_DUMMY, PL_SAMPLE_ID);
 
     attr.comm = attr.comm_exec = attr.task = config->with_tasks;
-    attr.cgroup = config->with_cgroups;
+    /* The kernel tells of new cgroups only if it is asked for more, and its symbols seldom change.
+     */
+    attr.cgroup = attr.ksymbol = config->with_cgroups;
     attr.watermark = 1;
     attr.wakeup_watermark = (uint32_t)(config->bytes / 4);
     ring->timeline = pl_timeline_new(&config->timeline, ring->cpu);
