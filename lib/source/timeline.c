@@ -11,7 +11,7 @@ struct lane {
     bool mixed; /* it was off the PMU at a switch, so its next difference spans several tasks */
     bool gap;
     bool guessed_idle;
-    uint64_t accounted_ns;
+    uint64_t started_ns, accounted_ns;
     uint64_t owed_ns; /* credited as enabled ahead of the sample that tells what was counted */
     uint64_t enabled, running;
     uint64_t *values; /* the switches, then the members */
@@ -73,7 +73,7 @@ void pl_timeline_free(struct pl_timeline *timeline)
 void pl_timeline_start(struct pl_timeline *timeline, size_t group, uint64_t time)
 {
     timeline->lanes[group].started = true;
-    timeline->lanes[group].accounted_ns = time;
+    timeline->lanes[group].started_ns = timeline->lanes[group].accounted_ns = time;
     if (group == 0)
         timeline->last_switch.time = timeline->last_ns = time;
 }
@@ -126,7 +126,7 @@ static void finish_switch(struct pl_timeline *timeline)
     for (size_t g = 1; g < timeline->config->plan->group_count; g++) {
         struct lane *lane = &timeline->lanes[g];
 
-        if (!lane->started || (timeline->last_switch.lanes >> g & 1) || lane->accounted_ns > time)
+        if (!lane->started || (timeline->last_switch.lanes >> g & 1) || lane->started_ns > time)
             continue;
         lane->mixed = true;
         if (lane->accounted_ns < time)
@@ -178,7 +178,7 @@ static void take_shared(struct pl_timeline *timeline, size_t group, const struct
     switches[0] += withheld;
     credit(timeline, group, &nobody, edge, switches, edge - start, 0);
     lane->values[0] = switches[0];
-    credit(timeline, group, runner, time, values, time - edge, PL_PARTIAL);
+    credit(timeline, group, runner, time, values, time - edge + lane->owed_ns, PL_PARTIAL);
 }
 
 static void take(struct pl_timeline *timeline, size_t group, const struct pl_runner *runner,

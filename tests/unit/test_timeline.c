@@ -456,6 +456,18 @@ static void whatever_happens_each_bin_is_full_and_the_totals_are_the_kernels(voi
     }
 }
 
+/* Group 0 is never multiplexed, so a fold of its slices must not scale its counts up. */
+static void a_withheld_sample_also_pays_for_settled_time(void **state)
+{
+    (void)state;
+    start(1);
+    tick(1100, 10, 0);
+    pl_timeline_settle(timeline, 1400);
+    kernel[0].switches += 2;
+    tick(1450, 10, 9);
+    assert_credited(10, 450, 9);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -474,6 +486,7 @@ int main(void)
         cmocka_unit_test_teardown(in_a_namespace_pid_0_is_idle_only_if_no_tick_saw_it, tear_down),
         cmocka_unit_test_teardown(silence_is_idle_with_a_true_zero, tear_down),
         cmocka_unit_test_teardown(a_busy_cpu_is_unknown_until_its_late_sample, tear_down),
+        cmocka_unit_test_teardown(a_withheld_sample_also_pays_for_settled_time, tear_down),
         cmocka_unit_test_teardown(time_never_runs_backwards, tear_down),
         cmocka_unit_test_teardown(nothing_is_credited_after_the_limit, tear_down),
         cmocka_unit_test_teardown(the_remainder_goes_to_the_task_that_is_running, tear_down),
