@@ -253,11 +253,13 @@ static long children(struct task args)
 {
     (void)signal(SIGCHLD, SIG_IGN);
     for (long i = number(args.words[0]); i > 0; i--) {
-        if (fork_child() == 0) {
+        pid_t pid = fork_child();
+
+        if (pid == 0) {
             run_command(args.words + 1, args.count - 1);
             _exit(0);
         }
-        wait(NULL); /* with SIGCHLD ignored, this returns when the child is gone */
+        waitpid(pid, NULL, 0); /* with SIGCHLD ignored, this returns when the child is gone */
     }
     (void)signal(SIGCHLD, SIG_DFL);
     return 0;

@@ -1,0 +1,217 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Known amounts of work are credited exactly, to whoever did them."""
+
+import collections
+import os
+import resource
+import time
+
+import pytest
+
+from lab import BREAKPOINT, MS, SYSCALL, Code, both_engines, flags, machine, pick, total, watch
+
+N = 12345
+CPU = min(os.sched_getaffinity(0))
+
+
+def by_bin(rows, event):
+    sums = collections.Counter()
+    for row in rows:
+        sums[row["mono_ns"], row["duration_ns"]] += row[event]
+    return sums
+
+
+@both_engines
+@pytest.mark.parametrize("every", ["100us", "1ms", "10ms", "100ms"])
+@pytest.mark.parametrize("event", [
+    "page-faults",
+    pytest.param(SYSCALL, marks=pytest.mark.needs("tracepoints")),
+    pytest.param(BREAKPOINT, marks=pytest.mark.needs("breakpoints")),
+])
+def test_n_events_beside_a_rival_are_credited_n(lab, engine, every, event):
+    job, rival = lab.worker(), lab.worker("rival")
+    job.do(f"pin {CPU} + work 1")
+    rival.do(f"pin {CPU}")
+    rival.begin("busy 60000")
+    monitor = lab.start(watch(process=job.name, events=event, every=every, engine=engine))
+    job.do(f"work {N - 345} + nap 20 + work 345")
+    rows = monitor.finish()
+    assert total(rows, event, pid=job.pid, name=job.name) == N
+    assert {row["pid"] for row in rows} == {job.pid}
+    assert all(row["coverage"] == 1 for row in rows)
+
+
+@both_engines
+def test_processes_that_share_a_cpu_each_get_their_own(lab, engine):
+    jobs = {lab.worker(): 1000 * (i + 1) for i in range(6)}
+    for job in jobs:
+        job.do(f"pin {CPU} + work 1")
+    monitor = lab.start(watch(process=lab.name("job"), every="1ms", engine=engine))
+    for job, count in jobs.items():
+        job.begin(f"work {count}")
+    for job in jobs:
+        job.answer()
+    rows = monitor.finish()
+    assert {job: total(rows, pid=job.pid) for job in jobs} == jobs
+
+
+@pytest.mark.needs("all_processes", "two_cpus")
+@both_engines
+def test_counts_follow_a_process_across_cpus(lab, engine):
+    job, (first, second) = lab.worker(), sorted(os.sched_getaffinity(0))[:2]
+    job.do(f"pin {first} + work 1")
+    monitor = lab.start(watch(process=job.pid, events="page-faults,cpu-migrations", engine=engine))
+    for _ in range(10):
+        job.do(f"pin {second} + work 100 + pin {first} + work 100")
+    rows = monitor.finish()
+    assert (total(rows), total(rows, "cpu-migrations")) == (2000, 20)
+
+
+@both_engines
+@pytest.mark.needs("kernel_mode")
+def test_context_switches_and_cpu_time_agree_with_the_kernels_books(lab, engine):
+    def books():
+        with open(f"/proc/{job.pid}/schedstat") as file:
+            on_cpu, _, turns = map(int, file.read().split())
+        return on_cpu, turns
+
+    job = lab.worker()
+    monitor = lab.start(watch(process=job.pid, events="task-clock,cs", engine=engine))
+    before = books()
+    job.do("compute 200000000" + " + nap 1" * 15)
+    rows = monitor.finish()
+    on_cpu, turns = (after - earlier for after, earlier in zip(books(), before))
+    assert total(rows, "cs") == pytest.approx(turns, abs=1) and turns > 15
+    # The scheduler leaves out the time that a hypervisor took away, and perf does not.
+    assert 0.98 * on_cpu < total(rows, "task-clock") <= sum(row["duration_ns"] for row in rows)
+
+
+@pytest.mark.needs("all_processes")
+@pytest.mark.parametrize("idle_first", [False, True])
+def test_short_processes_that_nobody_reaps_get_their_own_counts(lab, idle_first):
+    parent = lab.worker()
+    monitor = lab.start(watch(process=parent.name, every="1ms", engine="cpu",
+                              events=[BREAKPOINT if machine()["breakpoints"] else SYSCALL]))
+    event = list(monitor.until(lambda: lab.read("out.csv"), "a header").split(","))[-1].strip()
+    # A tick that also ran on idle CPUs would be throttled after 400 of them.
+    parent.do(f"nap {3000 if idle_first else 0} + children 1000 work 50")
+    rows = monitor.finish()
+    counts = collections.Counter()
+    for row in rows:
+        counts[row["pid"]] += row[event]
+    unattributed = counts.pop(None, 0)
+    assert counts.pop(parent.pid) == 0
+    assert sum(count == 50 for count in counts.values()) >= 990
+    assert max(counts.values()) == 50
+    assert sum(counts.values()) + unattributed == 50 * 1000
+    assert sum("exit" in row["flags"] for row in rows) == 1000
+
+
+@pytest.mark.needs("all_processes")
+def test_page_faults_of_whole_lives_equal_getrusage(lab):
+    parent = lab.worker()
+    monitor = lab.start(watch(process=parent.name, every="1ms"))
+    expected = [parent.do(f"child faults {10 * i}") for i in range(100)]
+    rows = monitor.finish()
+    children = dict.fromkeys(row["pid"] for row in rows if row["pid"] not in (None, parent.pid))
+    assert sorted(total(rows, pid=pid) for pid in children) == sorted(expected)
+
+
+@pytest.mark.needs("all_processes")
+def test_a_program_is_counted_from_its_fork_though_it_is_named_by_its_exec(lab):
+    parent, program = lab.worker("parent"), lab.program("late")
+    monitor = lab.start(watch(process=lab.name("late"), every="1ms"))
+    expected = parent.do(f"child faults 200 / exec {program} faults 300")
+    rows = pick(monitor.finish(), name=lab.name("late"))
+    # exec itself touches the new stack, which getrusage counts and the event does not.
+    assert expected - 2 <= total(rows) <= expected and expected > 500
+    assert len({row["pid"] for row in rows}) == 1
+
+
+@pytest.mark.needs("all_processes")
+@pytest.mark.parametrize("per", ["process", "thread", "name"])
+def test_task_clock_adds_up_to_all_cpus_in_every_bin(lab, per):
+    job = lab.worker()
+    monitor = lab.start(watch(events="task-clock", every="1ms", per=per))
+    job.do("partner + busy 100 + nap 600 + children 100 work 10 + pingpong 5000 + nap 100")
+    rows = monitor.finish()
+    bins = by_bin(rows, "task-clock")
+    assert all(time == machine()["cpus"] * length for (_, length), time in bins.items())
+    ends = sorted(end for end, length in bins if length == MS)
+    assert len(ends) > 800 and ends[0] % MS == 0
+    assert ends == list(range(ends[0], ends[-1] + 1, MS))
+    assert {row.get("pid", 0) for row in pick(rows, name="idle")} <= {0}
+    assert total(rows, "task-clock", name=job.name) > 0
+
+
+@pytest.mark.needs("all_processes")
+def test_the_rows_of_all_processes_sum_to_the_kernels_total(lab):
+    job = lab.worker()
+    event = BREAKPOINT if machine()["breakpoints"] else SYSCALL
+    monitor = lab.start("".join(
+        watch(events=event, per=per, every="1ms", output=Code(f'pmu.csv "{per}.csv"'))
+        for per in ("process", "cpu", "total")))
+    job.do("work 1000 + threads 4 work 100 + children 50 work 10")
+    monitor.stop()
+    assert [total(lab.rows(f"{per}.csv"), event) for per in ("process", "cpu", "total")] == [1900] * 3
+
+
+@both_engines
+def test_intervals_leave_no_gaps_and_are_on_the_machines_clocks(lab, engine):
+    job = lab.worker()
+    began = time.time(), time.monotonic_ns()
+    lab.run(watch(process=job.pid, per="total", every="1ms", duration="300ms", engine=engine))
+    ended = time.time(), time.monotonic_ns()
+    rows = lab.rows()
+    assert all(row["mono_ns"] - row["duration_ns"] == last["mono_ns"]
+               for last, row in zip(rows, rows[1:]))
+    assert sum(row["duration_ns"] for row in rows) >= 300 * MS
+    assert all(began[0] < row["time"] < ended[0] and began[1] < row["mono_ns"] < ended[1]
+               for row in rows)
+    assert total(rows) == 0
+    assert all(row["duration_ns"] < 2 * MS or "late" in row["flags"] for row in rows)
+
+
+@both_engines
+def test_user_and_kernel_mode_are_told_apart(lab, engine):
+    if not machine()["kernel_mode"]:
+        pytest.skip("needs to count in kernel mode")
+    job = lab.worker()
+    job.do("work 1")
+    monitor = lab.start(watch(process=job.pid, events="faults:u,faults:k,{minor-faults,major-faults}",
+                              engine=engine))
+    job.do("work 777")
+    rows = monitor.finish()
+    events = "faults:u", "faults:k", "minor-faults", "major-faults"
+    assert [total(rows, event) for event in events] == [777, 0, 777, 0]
+
+
+@both_engines
+def test_a_low_soft_limit_on_descriptors_is_raised(lab, engine):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (24, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    job = lab.worker()
+    job.do("pool 20 + pooled work 1")
+    events = {f"f{i}": "faults" for i in range(12)}
+    monitor = lab.start(watch(process=job.pid, events=events, engine=engine), preexec_fn=limit)
+    job.do("pooled work 10")
+    rows = monitor.finish()
+    assert {total(rows, event) for event in events} == {200}
+    assert "lost" not in flags(rows)
+
+
+@pytest.mark.needs("hardware")
+@both_engines
+def test_instructions_of_a_known_loop(lab, engine):
+    job, rival = lab.worker(), lab.worker("rival")
+    job.do(f"pin {CPU}")
+    rival.do(f"pin {CPU}")
+    rival.begin("busy 60000")
+    counts = []
+    for rounds in 100_000_000, 300_000_000:
+        monitor = lab.start(watch(process=job.pid, events="instructions:u", engine=engine))
+        job.do(f"compute {rounds}")
+        counts.append(total(monitor.finish(), "instructions:u") / rounds)
+    # However it was compiled, each round takes the same whole number of instructions.
+    assert counts == pytest.approx([round(counts[0])] * 2, rel=0.01) and counts[0] > 2

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Shows each case of each cmocka program as a test of its own."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from lab import BUILD
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.match("test_*.c"):
+        return Program.from_parent(parent, path=file_path)
+    return None
+
+
+class Program(pytest.File):
+    def collect(self):
+        # Only running it tells its cases, and all of them take milliseconds.
+        done = subprocess.run([BUILD / "tests/bin" / self.path.stem], capture_output=True,
+                              text=True, errors="replace", timeout=120,
+                              env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"})
+        cases = re.findall(r"^(ok|not ok) \d+ - (.*)$", done.stdout, re.MULTILINE)
+        if not cases or (done.returncode and all(verdict == "ok" for verdict, _ in cases)):
+            cases.append(("not ok", "exit status"))
+        for verdict, name in cases:
+            case = Case.from_parent(self, name=name)
+            case.failure = None if verdict == "ok" else done.stdout + done.stderr
+            yield case
+
+
+class Case(pytest.Item):
+    failure = None
+
+    def runtest(self):
+        if self.failure is not None:
+            pytest.fail(self.failure, pytrace=False)
+
+    def reportinfo(self):
+        return self.path, 0, self.name
