@@ -188,7 +188,7 @@ def monitored(bench: Bench, command: list[str]) -> Iterator[None]:
 
 def workload_cost(bench: Bench) -> None:
     job = Job(bench)
-    monitors = {
+    monitors: dict[str, list[str]] = {
         "alone": [],
         "perf stat": bench.perf(job.pids),
         "pmulua, task engine": bench.ours("bench-job", "task"),

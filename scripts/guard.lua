@@ -29,12 +29,14 @@ local load_any, loadfile_any = load, loadfile
 
 ---@param chunk string|function
 ---@param name? string
+---@param ... table
 ---@return function?, string?
 function load(chunk, name, _, ...)
   return load_any(chunk, name, "t", ...)
 end
 
 ---@param path? string
+---@param ... table
 ---@return function?, string?
 function loadfile(path, _, ...)
   return loadfile_any(path, "t", ...)

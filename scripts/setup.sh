@@ -13,6 +13,10 @@ die() {
     exit 1
 }
 
+can_be_root() {
+    [ "$(id -u)" = 0 ] || { command -v sudo >/dev/null && sudo -v; }
+}
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then
         "$@"
@@ -21,9 +25,10 @@ as_root() {
     fi
 }
 
-# Installs those of the packages that are missing, and a kernel source package if there is none.
+# Installs what is missing of the build's packages and those named, and a kernel source package.
 install_packages() {
     local missing=() package kernel=
+    set -- "${BUILD_PACKAGES[@]}" "$@"
     if ! command -v dpkg-query >/dev/null; then
         say "this is not Debian, so the equivalents of these must be installed already: $*"
         return

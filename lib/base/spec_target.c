@@ -107,7 +107,7 @@ static int add_process(void *field, const struct pl_value *value, struct pl_erro
         return pl_fail(error, EINVAL,
                        "names and pids that share keys need a table each, as in { { \"db\", "
                        "children = true }, { 1234, children = true } }");
-    if (value->count == 1 && !strcmp(value->items[0].key, "children"))
+    if (value->count == 1 && value->items[0].key && !strcmp(value->items[0].key, "children"))
         return pl_fail(error, EINVAL, "whose children? Add name, cmdline, user, pid or pidfile");
     return 0;
 }

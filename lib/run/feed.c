@@ -157,16 +157,16 @@ static void show_row(struct pl_watch *watch, const struct pl_batch *batch, const
 /* To one feed, or else to the direct feeds and the callbacks, which share each row's metrics. */
 static void show(struct pl_watch *watch, const struct pl_batch *batch, struct pl_feed *only)
 {
+    size_t count = batch->count;
     const struct pl_row *few[64];
-    const struct pl_row **rows =
-        batch->count <= PL_COUNT(few) ? few : calloc(batch->count, sizeof(*rows));
+    const struct pl_row **rows = count <= PL_COUNT(few) ? few : calloc(count, sizeof(*rows));
 
-    for (size_t i = 0; rows && i < batch->count; i++)
+    for (size_t i = 0; rows && i < count; i++)
         rows[i] = pl_batch_at(batch, i);
-    if (rows && batch->count > 1)
-        qsort(rows, batch->count, sizeof(*rows), compare_rows);
+    if (rows && count > 1)
+        qsort(rows, count, sizeof(*rows), compare_rows);
     /* Without memory they go unsorted. */
-    for (size_t i = 0; i < batch->count; i++)
+    for (size_t i = 0; i < count; i++)
         show_row(watch, batch, rows ? rows[i] : pl_batch_at(batch, i), only);
     if (rows != few)
         free(rows);

@@ -81,6 +81,8 @@ static int open_members(struct pl_group *group, const struct perf_event_attr *at
 {
     bool pinned = false, exclusive = false;
 
+    if (!count)
+        return -EINVAL;
     for (size_t i = 0; i < count; i++) {
         pinned |= attrs[i].pinned;
         exclusive |= attrs[i].exclusive;

@@ -210,9 +210,7 @@ static int stop(void)
     return 0;
 }
 
-__attribute__((visibility("default"))) void module_register(void);
-
-void module_register(void)
+__attribute__((visibility("default"))) void module_register(void)
 {
     plugin_register_complex_config(NAME, configure);
     plugin_register_init(NAME, start);

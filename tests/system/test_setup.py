@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from lab import NOBODY, SOURCE, machine, paranoia, parse_csv, pick, watch
+from lab import NOBODY, SOURCE, Lab, machine, paranoia, parse_csv, pick, watch
 
 BUILD_PATIENCE = 600
 GENERATED = ("build*", ".git", "configure", "config.*", "autom4te.cache", "aclocal.m4", "Makefile",
@@ -22,9 +22,13 @@ def run(argv, **options):
     return done.stdout
 
 
+def copy_source(to):
+    return shutil.copytree(SOURCE, to, ignore=shutil.ignore_patterns(*GENERATED))
+
+
 def test_the_plain_build_installs_under_its_prefix_alone(lab):
-    checkout, prefix, root = lab.folder / "checkout", lab.folder / "prefix", lab.folder / "root"
-    shutil.copytree(SOURCE, checkout, ignore=shutil.ignore_patterns(*GENERATED))
+    checkout = copy_source(lab.folder / "checkout")
+    prefix, root = lab.folder / "prefix", lab.folder / "root"
     run(f"./autogen.sh && ./configure --prefix={prefix} CFLAGS=-O0 && make -j$(nproc) && "
         f"make install DESTDIR={root} && make install", shell=True, cwd=checkout)
     files = {"/" + str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()}
@@ -38,8 +42,17 @@ def test_the_plain_build_installs_under_its_prefix_alone(lab):
     shutil.rmtree(checkout)
     if machine()["own_processes"]:
         script = lab.rules(watch() + """
-            w:alert { metric = "page-faults", above = "0/s", action = pmu.exec { "echo", "paged" } }""")
+            w:alert { metric = "page-faults", above = "0/s",
+                      action = pmu.exec { "echo", "paged" } }""")
         assert "paged" in run([prefix / "bin/pmulua", script, "--", "true"], cwd=lab.folder)
+
+
+@pytest.fixture(scope="module")
+def demo():
+    """A fresh checkout in which the demo has run, and what it printed."""
+    with Lab() as lab:
+        checkout = copy_source(lab.folder / "a checkout")
+        yield checkout, run([checkout / "scripts/demo"])
 
 
 def check_demo(output):
@@ -51,21 +64,14 @@ def check_demo(output):
 
 
 @pytest.mark.needs("own_processes")
-def test_the_demo():
-    check_demo(run([SOURCE / "scripts/demo"]))
+def test_the_demo(demo):
+    check_demo(demo[1])
 
 
 @pytest.mark.needs("root")
 @pytest.mark.skipif(paranoia() > 2, reason="this kernel allows nothing without privilege")
-def test_the_demo_without_privilege(lab):
-    run([SOURCE / "scripts/demo"])
-    checkout = lab.folder / "checkout"
-    for part in "scripts", "examples":
-        shutil.copytree(SOURCE / part, checkout / part)
-    for program in "pmulua", "pmulua-spawn", "examples/bursty":
-        (checkout / "build/demo" / program).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(SOURCE / "build/demo" / program, checkout / "build/demo" / program)
-    output = run([checkout / "scripts/demo"], user=NOBODY, group=NOBODY, cwd=lab.folder,
+def test_the_demo_without_privilege(lab, demo):
+    output = run([demo[0] / "scripts/demo"], user=NOBODY, group=NOBODY, cwd=lab.folder,
                  env={**os.environ, "TMPDIR": str(lab.folder)})
     assert "task engine" in output or paranoia() < 1
     check_demo(output)

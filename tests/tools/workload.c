@@ -113,18 +113,17 @@ static long nap(struct task args)
 }
 
 /* PERIOD PHASE, in microseconds: wakes for one page fault in each period, for ever. */
-static long pulse(struct task args)
+_Noreturn static long pulse(struct task args)
 {
     uint64_t period = (uint64_t)number(args.words[0]) * PL_US;
     uint64_t phase = (uint64_t)number(args.words[1]) * PL_US;
 
-    while (period) {
+    for (;;) {
         struct timespec due = pl_timespec(pl_next_multiple(pl_now() - phase, period) + phase);
 
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
         take_faults(1);
     }
-    return 0;
 }
 
 static pid_t fork_child(void)
