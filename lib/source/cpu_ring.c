@@ -15,6 +15,7 @@ static struct perf_event_attr ring_attr(uint64_t config, uint64_t sample_type)
     struct perf_event_attr attr = pl_software_attr(config);
 
     attr.sample_type = sample_type;
+    attr.read_format = PERF_FORMAT_ID;
     attr.sample_id_all = 1;
     attr.use_clockid = 1;
     attr.clockid = CLOCK_MONOTONIC;
@@ -143,6 +144,10 @@ void pl_cpu_ring_start(struct pl_cpu_ring *ring, uint64_t now)
     }
 }
 
+/*
+ * Newer kernels give every sample of one context switch the id of the first event that took it,
+ * which may be another group's or another program's. The ids among the values are always right.
+ */
 static bool place_sample(struct pl_cpu_ring *ring, struct pl_record *sample)
 {
     uint64_t tick = ring->config->timeline.tick_ns;
@@ -150,10 +155,10 @@ static bool place_sample(struct pl_cpu_ring *ring, struct pl_record *sample)
     for (size_t g = 0; g < ring->config->timeline.plan->group_count; g++) {
         const struct pl_cpu_lane *lane = &ring->lanes[g];
 
-        if (!lane->group || (sample->id != lane->switch_id && sample->id != lane->tick_id))
+        if (!lane->group || sample->leader_id != lane->switch_id)
             continue;
         sample->group = g;
-        sample->is_switch = sample->id == lane->switch_id;
+        sample->is_switch = sample->id != lane->tick_id;
         if (g == 0 && !sample->is_switch) {
             uint64_t phase = sample->time % tick;
 

@@ -30,6 +30,7 @@ struct pl_group {
     struct perf_mmap *map;
     uint64_t tail;
     int fd;
+    bool with_ids;
     size_t count;
     struct perf_evsel *members[];
 };
@@ -91,7 +92,7 @@ static int open_members(struct pl_group *group, const struct perf_event_attr *at
         struct perf_event_attr attr = attrs[i];
 
         attr.size = sizeof(attr);
-        attr.read_format =
+        attr.read_format |=
             PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
         /* A member that joins a running group may count nothing until its task next switches. */
         attr.disabled = i == 0;
@@ -107,6 +108,7 @@ static int open_members(struct pl_group *group, const struct perf_event_attr *at
             return result;
     }
     group->fd = member_fd(group, 0);
+    group->with_ids = attrs[0].read_format & PERF_FORMAT_ID;
     return 0;
 }
 
@@ -124,7 +126,7 @@ int pl_group_open(struct pl_group **out, const struct perf_event_attr *attrs, si
     struct perf_thread_map *threads = perf_thread_map__new_array(1, &tid);
     struct pl_group *group = calloc(1, sizeof(*group) + count * sizeof(group->members[0]));
     if (group)
-        group->values = malloc(sizeof(*group->values) + count * sizeof(uint64_t));
+        group->values = malloc(sizeof(*group->values) + 2 * count * sizeof(uint64_t));
     if (cpus && threads && group && group->values)
         result = open_members(group, attrs, count, cpus, threads);
     perf_cpu_map__put(cpus);
@@ -158,11 +160,14 @@ int pl_group_enable(struct pl_group *group)
 
 const struct pl_group_values *pl_group_read(struct pl_group *group)
 {
-    size_t size = sizeof(*group->values) + group->count * sizeof(uint64_t);
+    size_t size = sizeof(*group->values) + (1 + group->with_ids) * group->count * sizeof(uint64_t);
     ssize_t got = read(group->fd, group->values, size);
 
-    if (got == (ssize_t)size)
+    if (got == (ssize_t)size) {
+        for (size_t i = 1; group->with_ids && i < group->count; i++)
+            group->values->values[i] = group->values->values[2 * i];
         return group->values;
+    }
     if (got >= 0) /* pinned and in error, or broken up when its CPU went offline */
         errno = ENODATA;
     return NULL;

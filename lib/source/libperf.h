@@ -11,7 +11,7 @@
 /* One counter group on one thread (cpu -1) or one CPU (tid -1). */
 struct pl_group;
 
-/* What a read or a sample of a group holds. */
+/* What a read or a sample of a group holds, less the ids that PERF_FORMAT_ID adds. */
 struct pl_group_values {
     uint64_t count, enabled, running;
     uint64_t values[];

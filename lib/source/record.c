@@ -20,12 +20,15 @@ static bool decode_sample(const char *body, size_t size, bool with_cgroup, struc
         struct task_ids task;
         uint64_t time, count, enabled, running;
     } head;
+    struct {
+        uint64_t value, id;
+    } member;
 
     if (size < sizeof(head))
         return false;
     memcpy(&head, body, sizeof(head));
     if (head.count > PL_COUNT(record->values) ||
-        size != sizeof(head) + (head.count + with_cgroup) * sizeof(uint64_t))
+        size != sizeof(head) + head.count * sizeof(member) + with_cgroup * sizeof(uint64_t))
         return false;
     record->type = PL_RECORD_SAMPLE;
     record->id = head.id;
@@ -35,7 +38,12 @@ static bool decode_sample(const char *body, size_t size, bool with_cgroup, struc
     record->count = head.count;
     record->enabled = head.enabled;
     record->running = head.running;
-    memcpy(record->values, body + sizeof(head), head.count * sizeof(uint64_t));
+    for (size_t i = 0; i < head.count; i++) {
+        memcpy(&member, body + sizeof(head) + i * sizeof(member), sizeof(member));
+        record->values[i] = member.value;
+        if (i == 0)
+            record->leader_id = member.id;
+    }
     record->cgroup = 0;
     if (with_cgroup)
         memcpy(&record->cgroup, body + size - sizeof(uint64_t), sizeof(uint64_t));

@@ -8,7 +8,10 @@
 #include "base/view.h"
 #include "source/libperf.h"
 
-/* What every event that writes to a ring must ask for. Samples add READ, and perhaps CGROUP. */
+/*
+ * What every event that writes to a ring must ask for. Samples add READ, with PERF_FORMAT_ID, and
+ * perhaps CGROUP.
+ */
 #define PL_SAMPLE_ID (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
 struct pl_record {
@@ -26,8 +29,8 @@ struct pl_record {
     int ppid, ptid; /* of a fork */
     bool exec;      /* a COMM that comes from exec */
     uint64_t cgroup;
-    /* Of a sample: the event that took it, and its group's totals. */
-    uint64_t id, enabled, running;
+    /* Of a sample: the event that it names, its group's leader, and that group's totals. */
+    uint64_t id, leader_id, enabled, running;
     size_t group;
     bool is_switch; /* otherwise a tick */
     size_t count;

@@ -49,7 +49,7 @@ static void sample(int pid, int tid, uint64_t claimed, uint64_t present)
     ids(pid, tid);
     WORDS(5000, claimed, 300, 200);
     for (uint64_t i = 0; i < present; i++)
-        WORDS(1000 + i);
+        WORDS(1000 + i, 80 + i);
 }
 
 static void samples(void **state)
@@ -59,6 +59,7 @@ static void samples(void **state)
     assert_true(decode(PERF_RECORD_SAMPLE, 0, false));
     assert_int_equal(record.type, PL_RECORD_SAMPLE);
     assert_int_equal(record.id, 77);
+    assert_int_equal(record.leader_id, 80);
     assert_true(record.pid == 10 && record.tid == 11);
     assert_int_equal(record.time, 5000);
     assert_true(record.enabled == 300 && record.running == 200);
