@@ -2,6 +2,7 @@
 #include "source/tap.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/buf.h"
 #include "base/clock.h"
@@ -21,6 +22,7 @@ struct pl_tap {
         struct pl_group *group;
         uint64_t enabled, running;
         bool absent; /* its PMU is on other CPUs */
+        bool pinned;
     } groups[];
 };
 
@@ -40,6 +42,7 @@ static int open_group(struct pl_tap *tap, const struct pl_tap_config *config, si
             attrs[i] = plan->events->items[plan->groups[g].columns[i - first]].attr;
         attrs[i].inherit = config->reach != PL_REACH_THREAD;
         attrs[i].inherit_thread = config->reach == PL_REACH_PROCESS;
+        tap->groups[g].pinned |= attrs[i].pinned;
     }
     attrs[0].enable_on_exec = config->on_exec;
     int result = pl_group_open(&tap->groups[g].group, attrs, count, tid, cpu, &failed);
@@ -104,8 +107,10 @@ static void add_differences(struct pl_tap *tap, size_t g, const struct pl_group_
 {
     const struct pl_plan_group *columns = &tap->plan->groups[g];
     struct tap_group *group = &tap->groups[g];
+    /* A pinned group that finds no room stops its own clock, so the first group's stands in. */
+    uint64_t due = MAX(totals->enabled, group->pinned ? tap->groups[0].enabled : 0);
     /* A total can seem to fall while a child's counts move to its parent. */
-    uint64_t enabled = pl_minus(totals->enabled, group->enabled);
+    uint64_t enabled = pl_minus(due, group->enabled);
     uint64_t running = g == 0 ? enabled : pl_minus(totals->running, group->running);
 
     group->enabled += enabled;
@@ -139,13 +144,15 @@ int pl_tap_read(struct pl_tap *tap, struct pl_reading *readings, uint64_t *ran_n
     }
     for (size_t g = 1; g < plan->group_count; g++) {
         totals = read_group(tap->groups[g].group);
-        if (totals)
+        if (totals) {
             add_differences(tap, g, totals, readings);
-        else if (tap->groups[g].group && errno == ECHILD)
+        } else if (tap->groups[g].group && errno == ECHILD) {
             result = -ECHILD;
-        else if (!tap->groups[g].absent) /* not opened, or pinned and in error */
+        } else if (!tap->groups[g].absent) { /* not opened, or pinned and in error */
+            tap->groups[g].enabled += ran;
             for (size_t i = 0; i < plan->groups[g].count; i++)
                 readings[plan->groups[g].columns[i]].enabled += ran;
+        }
     }
     return result;
 }
