@@ -216,9 +216,9 @@ void pl_cpu_ring_align(struct pl_cpu_ring *ring)
     ring->phase_error_ns = PL_NEVER;
 }
 
-bool pl_cpu_ring_alive(struct pl_cpu_ring *ring, uint64_t now)
+bool pl_cpu_ring_alive(struct pl_cpu_ring *ring, uint64_t now, bool suspect)
 {
-    if (now < ring->heard_ns + LONG_SILENCE)
+    if (!suspect && now < ring->heard_ns + LONG_SILENCE)
         return true;
     const struct pl_group_values *totals = pl_group_read(ring->lanes[0].group);
     if (!totals || totals->enabled == ring->enabled_ns)

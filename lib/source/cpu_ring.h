@@ -42,8 +42,11 @@ void pl_cpu_ring_release(struct pl_cpu_ring *ring, bool *overrun);
 void pl_cpu_ring_retick(struct pl_cpu_ring *ring, uint64_t period_ns);
 /* Restarts the ticks if this moment is closer to the grid than they are. */
 void pl_cpu_ring_align(struct pl_cpu_ring *ring);
-/* False if its counters have died, as they do for good when the CPU goes offline. */
-bool pl_cpu_ring_alive(struct pl_cpu_ring *ring, uint64_t now);
+/*
+ * False if its counters have died, as they do for good when the CPU goes offline. Asking wakes an
+ * idle CPU, so without `suspect` that is done only after a long silence.
+ */
+bool pl_cpu_ring_alive(struct pl_cpu_ring *ring, uint64_t now, bool suspect);
 /* Credits what was counted after the last sample, up to the end of the run. */
 void pl_cpu_ring_flush(struct pl_cpu_ring *ring, uint64_t end_ns);
 

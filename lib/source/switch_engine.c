@@ -34,6 +34,7 @@ struct engine {
     uint64_t lag_ns;           /* after this much silence a CPU must have been idle */
     uint64_t shortest_tick_ns; /* that the kernel would not throttle */
     uint64_t advance_ns, housekeeping_ns;
+    uint64_t device_changes;
 };
 
 static uint64_t round_up(uint64_t time, uint64_t step)
@@ -272,7 +273,7 @@ static void note_gap(struct engine *engine, uint64_t now)
     pl_ledger_doubt(engine->ledger);
 }
 
-static void follow_hotplug(struct engine *engine, uint64_t now)
+static void follow_hotplug(struct engine *engine, uint64_t now, bool suspect)
 {
     struct pl_error ignored;
 
@@ -281,7 +282,8 @@ static void follow_hotplug(struct engine *engine, uint64_t now)
     for (size_t i = engine->count; i-- > 0;) {
         struct pl_cpu_ring *ring = engine->rings[i];
 
-        if (pl_ids_has(&engine->cpus, (unsigned)ring->cpu) && pl_cpu_ring_alive(ring, now)) {
+        if (pl_ids_has(&engine->cpus, (unsigned)ring->cpu) &&
+            pl_cpu_ring_alive(ring, now, suspect)) {
             pl_ids_remove(&engine->cpus, (unsigned)ring->cpu);
             continue;
         }
@@ -308,10 +310,16 @@ static void serve(struct pl_source *source, uint64_t now)
         for (size_t i = 0; i < engine->count; i++)
             pl_cpu_ring_align(engine->rings[i]);
     }
+    /* A CPU may have come or gone: no bin may close until that is known and flagged. */
+    uint64_t changes = pl_probe_device_changes();
+    bool suspect = changes != engine->device_changes;
+    engine->device_changes = changes;
+    if (suspect)
+        engine->advance_ns = PL_NEVER;
     drain(engine, now);
-    if (now >= engine->housekeeping_ns) {
+    if (suspect || now >= engine->housekeeping_ns) {
         engine->housekeeping_ns = now + HOUSEKEEPING;
-        follow_hotplug(engine, now);
+        follow_hotplug(engine, now, suspect);
     }
     pl_ledger_tend(engine->ledger, now);
     advance(engine, now);
