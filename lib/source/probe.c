@@ -75,6 +75,9 @@ static void explain_refusal(const struct pl_event *event, int code, struct pl_er
 
     if (core && !pl_event_has_core_pmu())
         pl_error_set(error, "%s", pl_event_no_pmu_reason());
+    else if (core && code == ENOENT)
+        pl_error_set(error, "the kernel knows no such event on this CPU; use a raw code from the "
+                            "CPU's manual");
     else if (core)
         pl_error_set(error,
                      "this CPU does not have it in this form (%s); try it without modifiers, or a "
