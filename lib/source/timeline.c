@@ -115,6 +115,13 @@ static void credit(struct pl_timeline *timeline, size_t group, const struct pl_r
     timeline->config->credit(timeline->config->context, &slice);
 }
 
+/* Time whose counts will never be known, which not even idle may pass off as a zero. */
+static void credit_uncovered(struct pl_timeline *timeline, size_t group,
+                             const struct pl_runner *runner, uint64_t time)
+{
+    credit(timeline, group, runner, time, timeline->lanes[group].values, 0, 0);
+}
+
 /* The lanes that did not see the last switch were off the PMU: that task's time goes uncovered. */
 static void finish_switch(struct pl_timeline *timeline)
 {
@@ -130,7 +137,7 @@ static void finish_switch(struct pl_timeline *timeline)
             continue;
         lane->mixed = true;
         if (lane->accounted_ns < time)
-            credit(timeline, g, &timeline->last_switch.runner, time, NULL, 0, 0);
+            credit_uncovered(timeline, g, &timeline->last_switch.runner, time);
     }
 }
 
@@ -201,7 +208,7 @@ static void take(struct pl_timeline *timeline, size_t group, const struct pl_run
         if (lane->gap)
             credit(timeline, group, &lost, time, values, running, 0);
         else if (lane->mixed || (withheld && multiplexed))
-            credit(timeline, group, runner, time, NULL, 0, 0);
+            credit_uncovered(timeline, group, runner, time);
         else if (withheld)
             take_shared(timeline, group, runner, time, values, withheld);
         else
