@@ -431,6 +431,11 @@ int pl_ledger_new(const struct pl_source_config *config, struct pl_bins *bins, b
         result = pl_cgroups_new(&spec->target.cgroups, &ledger->cgroups, error);
         if (!result)
             warn_of_no_cgroup(ledger);
+        if (!result && pl_cgroups_dormant(ledger->cgroups))
+            pl_log(config->log, PMULUA_WARNING,
+                   "%s: no cgroup controller is enabled, so the kernel may credit everything to "
+                   "the root cgroup; write \"+pids\" to the root's cgroup.subtree_control",
+                   spec->name);
     }
     if (!result && pl_ledger_needs_tasks(spec)) {
         struct pl_processes_config table = {&spec->target, config->command_pid, config->helper_pid,

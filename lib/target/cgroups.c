@@ -23,7 +23,7 @@ struct pl_cgroups {
     struct pl_map by_id;
     uint64_t generation, walked_ns, next_walk_ns;
     size_t found; /* by the last walk, with what it spared */
-    bool in_namespace;
+    bool in_namespace, has_v1;
 };
 
 static void add(struct pl_cgroups *cgroups, uint64_t id, const char *path)
@@ -109,6 +109,15 @@ bool pl_cgroups_hold(const struct pl_cgroups *cgroups, int pid)
     return !cgroups->globs.count || (line && pl_match_cgroup(&cgroups->globs, line + 4));
 }
 
+/* The perf_event controller is implicit, but reaches below the root only once any other is used. */
+bool pl_cgroups_dormant(const struct pl_cgroups *cgroups)
+{
+    char text[16];
+
+    return !cgroups->in_namespace && !cgroups->has_v1 &&
+           pl_file_read(text, sizeof(text), "%s/cgroup.subtree_control", cgroups->root) == 0;
+}
+
 static int find_root(struct pl_cgroups *cgroups, struct pl_error *error)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
@@ -119,6 +128,7 @@ static int find_root(struct pl_cgroups *cgroups, struct pl_error *error)
     while (mounts && getmntent_r(mounts, &entry, storage, sizeof(storage))) {
         if (!strcmp(entry.mnt_type, "cgroup2") && !cgroups->root[0])
             snprintf(cgroups->root, sizeof(cgroups->root), "%s", entry.mnt_dir);
+        cgroups->has_v1 |= !strcmp(entry.mnt_type, "cgroup");
         on_v1 |= !strcmp(entry.mnt_type, "cgroup") && hasmntopt(&entry, "perf_event");
     }
     if (mounts)
