@@ -1,16 +1,20 @@
 -- Watches processes named bursty every millisecond, and calls a script when they burst.
--- Usage: pmulua demo.lua OUT.csv -- ./bursty
+-- Usage: pmulua demo.lua OUT.csv [page-faults] -- ./bursty
 local pmu = require "pmulua"
 
 local csv = arg[1] or "demo.csv"
 local here = arg[0]:match "^(.*/)" or "./"
 
-local event, limit = "cache-misses", "1M/s"
-if pmu.supported(event) then
-  print("This machine has a PMU, so the demo counts cache misses.")
-else
-  event, limit = "page-faults", "10k/s"
-  print("This machine has no PMU that counts cache misses, so the demo counts page faults.")
+local event, limit = "page-faults", "10k/s"
+if arg[2] ~= event then
+  local supported, why = pmu.supported "cache-misses"
+  if supported then
+    event, limit = "cache-misses", "1M/s"
+    print("This machine has a PMU, so the demo counts cache misses.")
+  else
+    print("Cache misses cannot be counted: " .. why)
+    print("So the demo counts page faults.")
+  end
 end
 
 local bursty = pmu.watch {
