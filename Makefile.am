@@ -48,7 +48,8 @@ libpmulua_la_SOURCES = include/pmulua.h \
 	lib/target/processes.c lib/target/processes.h lib/target/procfs.c lib/target/procfs.h \
 	lib/target/series.c lib/target/series.h lib/target/threads.c lib/target/threads.h \
 	lib/source/bins.c lib/source/bins.h lib/source/cpu_ring.c lib/source/cpu_ring.h \
-	lib/source/cpu_totals.c lib/source/ledger.c lib/source/ledger.h lib/source/libperf.h \
+	lib/source/cpu_totals.c lib/source/hotplug.c lib/source/hotplug.h \
+	lib/source/ledger.c lib/source/ledger.h lib/source/libperf.h \
 	lib/source/plan.c lib/source/plan.h lib/source/probe.c lib/source/probe.h \
 	lib/source/record.c lib/source/record.h lib/source/source.c lib/source/source.h \
 	lib/source/subject.c lib/source/subject.h lib/source/switch_engine.c lib/source/tally.c \

@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The cpu engine where no task needs to be told from another: each CPU is read at each bin's end.
- */
+/* The cpu engine where no task is told from another: each CPU is read at each bin's end. */
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "source/bins.h"
+#include "source/hotplug.h"
 #include "source/source.h"
 #include "source/tap.h"
 #include "target/series.h"
 
-#define HOUSEKEEPING (100 * PL_MS)
+/* A shorter read that is mostly not counted may only have been held up. */
+#define TELLING (100 * PL_MS)
 
 struct engine {
     struct pl_source source;
@@ -24,7 +25,7 @@ struct engine {
     struct pl_series series;
     struct pl_bins bins;
     struct pl_batch *closed;
-    uint64_t housekeeping_ns;
+    struct pl_hotplug hotplug;
 };
 
 /* A late read knows nothing of the bins that it spans, so they make one longer row. */
@@ -68,6 +69,7 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
 
     engine->bins = (struct pl_bins){config->spec->every_ns, config->plan->events->count,
                                     .limit_ns = PL_NEVER, .emit = gather, .context = engine};
+    pl_hotplug_open(&engine->hotplug);
     if (pl_series_init(&engine->series, config->spec, config->log))
         return pl_no_memory(error);
     int result = pl_plan_cpus(config->spec, &engine->online, error);
@@ -116,7 +118,7 @@ static bool read_cpu(struct engine *engine, struct cpu *cpu)
                                                    : engine->series.special[PL_KEY_TOTAL],
                    cpu->read_ns, now, readings, 0);
     cpu->read_ns = now;
-    return ran > length / 2 || length < HOUSEKEEPING;
+    return ran > length / 2 || length < TELLING;
 }
 
 static void add_returned_cpus(struct engine *engine, uint64_t now)
@@ -147,10 +149,8 @@ static void serve(struct pl_source *source, uint64_t now)
         engine->cpus[i] = engine->cpus[--engine->count];
         pl_bins_flag(&engine->bins, engine->bins.closed_ns, now, PL_LOST);
     }
-    if (now >= engine->housekeeping_ns) {
-        engine->housekeeping_ns = now + HOUSEKEEPING;
+    if (pl_hotplug_poll(&engine->hotplug, now))
         add_returned_cpus(engine, now);
-    }
     pl_bins_close(&engine->bins, now);
     if (engine->closed)
         source->config.emit(source->config.context, engine->closed);
@@ -166,7 +166,6 @@ static void finish(struct pl_source *source, uint64_t end_ns)
     if (pl_now() > end_ns + 2 * PL_MS)
         end_ns = pl_now();
     engine->bins.limit_ns = MAX(end_ns, engine->bins.closed_ns + 1);
-    engine->housekeeping_ns = PL_NEVER;
     serve(source, engine->bins.limit_ns);
 }
 
@@ -180,6 +179,7 @@ static void close_engine(struct pl_source *source)
     pl_ids_clear(&engine->online);
     pl_bins_clear(&engine->bins);
     pl_series_clear(&engine->series);
+    pl_hotplug_close(&engine->hotplug);
 }
 
 static size_t descriptors(const struct pl_watch_spec *spec, const struct pl_plan *plan)

@@ -205,12 +205,3 @@ int pl_probe_online_cpus(struct pl_ids *cpus, struct pl_error *error)
         return pl_fail(error, EIO, "cannot read %s: %s; mount sysfs", path, strerror((int)-length));
     return pl_parse_cpus(text, cpus, error);
 }
-
-uint64_t pl_probe_device_changes(void)
-{
-    char text[32];
-
-    if (pl_file_read(text, sizeof(text), "/sys/kernel/uevent_seqnum") <= 0)
-        return 0;
-    return strtoull(text, NULL, 10);
-}

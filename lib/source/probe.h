@@ -35,7 +35,5 @@ void pl_probe_explain(const struct pl_event *event, int code, struct pl_error *e
 
 /* Replaces the contents of `cpus`. */
 int pl_probe_online_cpus(struct pl_ids *cpus, struct pl_error *error);
-/* A number that changes when any device comes or goes, a CPU included. 0 if it cannot be read. */
-uint64_t pl_probe_device_changes(void);
 
 #endif

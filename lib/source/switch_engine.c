@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "source/cpu_ring.h"
+#include "source/hotplug.h"
 #include "source/ledger.h"
 #include "target/match.h"
 
@@ -17,7 +18,7 @@
 #define SMALLEST_RING_BYTES ((size_t)64 << 10)
 /* How long a CPU that is known to be busy may keep its bins open. */
 #define PATIENCE (250 * PL_MS)
-#define HOUSEKEEPING (100 * PL_MS)
+#define LONGEST_SLEEP (100 * PL_MS)
 enum {
     BINS_AT_ONCE = 256
 };
@@ -33,8 +34,8 @@ struct engine {
     uint64_t period_ns;        /* the least time between two drains */
     uint64_t lag_ns;           /* after this much silence a CPU must have been idle */
     uint64_t shortest_tick_ns; /* that the kernel would not throttle */
-    uint64_t advance_ns, housekeeping_ns;
-    uint64_t device_changes;
+    uint64_t advance_ns;
+    struct pl_hotplug hotplug;
 };
 
 static uint64_t round_up(uint64_t time, uint64_t step)
@@ -64,7 +65,7 @@ static void choose_timing(struct engine *engine)
     /* A short process must be looked up in /proc before it has gone. */
     bool hurried = config->prompt || pl_match_needs_proc(&config->spec->target) ||
                    (config->spec->target.cpus.count && pl_ledger_needs_tasks(config->spec));
-    engine->period_ns = hurried ? 4 * PL_MS : 50 * PL_MS;
+    engine->period_ns = hurried ? 4 * PL_MS : LONGEST_SLEEP;
 }
 
 static void credit(void *context, const struct pl_slice *slice)
@@ -135,6 +136,7 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
         .with_tasks = pl_ledger_needs_tasks(config->spec),
         .with_cgroups = pl_ledger_needs_cgroups(config->spec),
     };
+    pl_hotplug_open(&engine->hotplug);
     choose_timing(engine);
     engine->bins =
         (struct pl_bins){config->spec->every_ns, config->plan->events->count, .limit_ns = PL_NEVER,
@@ -160,7 +162,7 @@ static void schedule(struct engine *engine, uint64_t now)
         pl_next_multiple(engine->bins.closed_ns, engine->bins.every_ns) + engine->lag_ns;
     uint64_t latest =
         now + (pl_match_needs_proc(&engine->source.config.spec->target) ? engine->period_ns
-                                                                        : HOUSEKEEPING);
+                                                                        : LONGEST_SLEEP);
     uint64_t tick = engine->config.timeline.tick_ns;
     /* On the grid, so that the ticks can be aligned from there. */
     uint64_t due = MIN(MAX(closes, now - now % tick + engine->period_ns), latest);
@@ -311,16 +313,12 @@ static void serve(struct pl_source *source, uint64_t now)
             pl_cpu_ring_align(engine->rings[i]);
     }
     /* A CPU may have come or gone: no bin may close until that is known and flagged. */
-    uint64_t changes = pl_probe_device_changes();
-    bool suspect = changes != engine->device_changes;
-    engine->device_changes = changes;
-    if (suspect)
+    enum pl_hotplug_news news = pl_hotplug_poll(&engine->hotplug, now);
+    if (news == PL_HOTPLUG_CHANGE)
         engine->advance_ns = PL_NEVER;
     drain(engine, now);
-    if (suspect || now >= engine->housekeeping_ns) {
-        engine->housekeeping_ns = now + HOUSEKEEPING;
-        follow_hotplug(engine, now, suspect);
-    }
+    if (news)
+        follow_hotplug(engine, now, news == PL_HOTPLUG_CHANGE);
     pl_ledger_tend(engine->ledger, now);
     advance(engine, now);
     source->over = pl_ledger_over(engine->ledger);
@@ -356,6 +354,7 @@ static void close_engine(struct pl_source *source)
     pl_ids_clear(&engine->cpus);
     pl_bins_clear(&engine->bins);
     pl_ledger_free(engine->ledger);
+    pl_hotplug_close(&engine->hotplug);
     pl_close(&source->fd);
 }
 
