@@ -8,6 +8,7 @@
 
 /* A timer fires about this long after it is due, so no tick can be much closer to the grid. */
 #define CLOSE_ENOUGH (100 * PL_US)
+#define OTHER_CLOCK (100 * PL_US)
 #define LONG_SILENCE (500 * PL_MS)
 
 static struct perf_event_attr ring_attr(uint64_t config, uint64_t sample_type)
@@ -54,8 +55,7 @@ static int open_lane(struct pl_cpu_ring *ring, size_t g, struct pl_error *error)
     }
     attrs[tick] = ring_attr(PERF_COUNT_SW_CPU_CLOCK, sample_type);
     attrs[tick].sample_period = tick_of(ring, g);
-    /* An idle CPU takes no scheduler ticks, so its samples would add up until they are throttled.
-     */
+    /* An idle CPU takes no scheduler ticks, so its samples would add up and be throttled. */
     attrs[tick].exclude_idle = 1;
     int result = pl_group_open(&lane->group, attrs, tick + 1, -1, ring->cpu, &failed);
     free(attrs);
@@ -135,30 +135,53 @@ void pl_cpu_ring_start(struct pl_cpu_ring *ring, uint64_t now)
 {
     ring->heard_ns = now;
     for (size_t g = 0; g < ring->config->timeline.plan->group_count; g++) {
-        if (!ring->lanes[g].group)
+        struct pl_cpu_lane *lane = &ring->lanes[g];
+
+        if (!lane->group)
             continue;
-        if (pl_group_enable(ring->lanes[g].group))
+        if (pl_group_enable(lane->group))
             pl_timeline_gap(ring->timeline);
+        lane->checked_ns = pl_now();
+        const struct pl_group_values *totals = pl_group_read(lane->group);
+        lane->epoch_ns = lane->checked_ns - (totals ? totals->enabled : 0);
         /* A switch before a later group was enabled is not one that it missed. */
         pl_timeline_start(ring->timeline, g, g ? pl_now() : now);
     }
 }
 
+/* Another program's time may be on any clock. The group's own enabled time then stands in. */
+static void check_time(struct pl_cpu_lane *lane, struct pl_record *sample)
+{
+    uint64_t reckoned = lane->epoch_ns + sample->enabled;
+    uint64_t drift =
+        pl_minus(reckoned, lane->checked_ns) / 1000; /* twice the most that NTP slews */
+
+    if (sample->is_switch && sample->id != lane->switch_id &&
+        MAX(sample->time, reckoned) - MIN(sample->time, reckoned) > drift + OTHER_CLOCK) {
+        sample->time = reckoned;
+        return;
+    }
+    /* The enabled time is read last, so a CPU that was held up makes the epoch seem earlier. */
+    lane->epoch_ns = MAX(sample->time - sample->enabled, lane->epoch_ns - drift);
+    lane->checked_ns = sample->time;
+}
+
 /*
- * Newer kernels give every sample of one context switch the id of the first event that took it,
- * which may be another group's or another program's. The ids among the values are always right.
+ * Newer kernels give every sample of one context switch the id and the time of the first event that
+ * took it, which may be another group's or another program's. The ids among the values are right.
  */
 static bool place_sample(struct pl_cpu_ring *ring, struct pl_record *sample)
 {
     uint64_t tick = ring->config->timeline.tick_ns;
 
     for (size_t g = 0; g < ring->config->timeline.plan->group_count; g++) {
-        const struct pl_cpu_lane *lane = &ring->lanes[g];
+        struct pl_cpu_lane *lane = &ring->lanes[g];
 
         if (!lane->group || sample->leader_id != lane->switch_id)
             continue;
         sample->group = g;
         sample->is_switch = sample->id != lane->tick_id;
+        check_time(lane, sample);
         if (g == 0 && !sample->is_switch) {
             uint64_t phase = sample->time % tick;
 
@@ -188,6 +211,9 @@ void pl_cpu_ring_fetch(struct pl_cpu_ring *ring, bool *overrun)
             pl_cpu_ring_release(ring, overrun);
             return;
         }
+        /* The kernel wrote them a while ago, and probably from another CPU. */
+        __builtin_prefetch((const char *)header + 512);
+        __builtin_prefetch((const char *)header + 576);
         ring->pending = pl_record_decode(header, ring->config->with_cgroups, &ring->next) &&
                         (ring->next.type != PL_RECORD_SAMPLE || place_sample(ring, &ring->next));
     }

@@ -22,6 +22,8 @@ struct pl_cpu_ring {
     struct pl_cpu_lane {
         struct pl_group *group;
         uint64_t switch_id, tick_id;
+        uint64_t epoch_ns,
+            checked_ns; /* when its enabled time was 0, and when that was last seen */
     } lanes[PL_MAX_GROUPS];
     uint64_t phase_error_ns; /* the least that a tick has missed the grid by, or PL_NEVER */
     uint64_t heard_ns, enabled_ns;
@@ -34,8 +36,7 @@ int pl_cpu_ring_open(const struct pl_cpu_ring_config *config, int cpu, struct pl
 void pl_cpu_ring_close(struct pl_cpu_ring *ring);
 void pl_cpu_ring_start(struct pl_cpu_ring *ring, uint64_t now);
 
-/* Fills `next` if it is empty. When nothing is left, gives the room back and tells of an overrun.
- */
+/* Fills `next` if it is empty. With nothing left, gives the room back and tells of an overrun. */
 void pl_cpu_ring_fetch(struct pl_cpu_ring *ring, bool *overrun);
 void pl_cpu_ring_release(struct pl_cpu_ring *ring, bool *overrun);
 /* Restarts the ticks from now; with a period of 0, at their usual rate. */

@@ -4,6 +4,7 @@
 import collections
 import os
 import resource
+import subprocess
 import time
 
 import pytest
@@ -154,6 +155,35 @@ def test_the_rows_of_all_processes_sum_to_the_kernels_total(lab):
     job.do("work 1000 + threads 4 work 100 + children 50 work 10")
     monitor.stop()
     assert [total(lab.rows(f"{per}.csv"), event) for per in ("process", "cpu", "total")] == [1900] * 3
+
+
+@pytest.mark.needs("all_processes")
+@pytest.mark.parametrize("rival_first", [False, True])
+@pytest.mark.parametrize("rival", ["pmulua", "CLOCK_REALTIME", "CLOCK_MONOTONIC_RAW"])
+def test_beside_another_sampler_of_context_switches(lab, rival, rival_first):
+    def start_rival():
+        if rival == "pmulua":
+            lab.start(watch(output=[]))
+            return
+        perf = lab.spawn(["perf", "record", "-a", "-e", "cs", "-c", "1", "-k", rival, "-o", "/dev/null",
+                          "--", "sh", "-c", "echo; exec sleep 60"], stdout=subprocess.PIPE)
+        assert perf.stdout.readline()
+
+    jobs = lab.worker(), lab.worker()
+    if rival_first:
+        start_rival()
+    monitor = lab.start(watch(process=lab.name("job"), every="1ms"))
+    if not rival_first:
+        start_rival()
+    began = time.monotonic_ns()
+    for _ in range(20):
+        jobs[0].do("faults 10 + nap 2")
+        jobs[1].do("faults 20 + nap 2")
+    ended = time.monotonic_ns()
+    rows = monitor.finish()
+    assert [total(rows, pid=job.pid) for job in jobs] == [200, 400]
+    bins = {row["mono_ns"] for row in rows if row["page-faults"]}
+    assert len(bins) >= 40 and began < min(bins) and max(bins) < ended + MS
 
 
 @both_engines
