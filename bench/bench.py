@@ -5,6 +5,7 @@ Usage: bench.py BUILD_DIR. BENCH_SECONDS and BENCH_ROUNDS shorten or lengthen it
 
 import csv
 import os
+import re
 import shutil
 import signal
 import statistics
@@ -74,10 +75,13 @@ class Cost:
 
 def peak_megabytes(pid: int) -> float:
     """From /proc, because the figure that wait4 gives includes this interpreter before exec."""
-    for line in Path(f"/proc/{pid}/status").read_text().splitlines():
-        if line.startswith("VmHWM:"):
-            return int(line.split()[1]) * 1024 / 1e6
-    raise RuntimeError("the monitor ended early")
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    if not peak:
+        raise RuntimeError("the monitor ended early")
+    # All of a ring is in memory, though the kernel counts little or none of it as resident.
+    rings = re.findall(r"\[perf_event\]\nSize:\s*(\d+).*?Rss:\s*(\d+)",
+                       Path(f"/proc/{pid}/smaps").read_text(), re.DOTALL)
+    return (int(peak[1]) + sum(int(size) - int(rss) for size, rss in rings)) * 1024 / 1e6
 
 
 def measure(command: list[str]) -> Cost:

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 bool pl_buf_grow(struct pl_buf *buf, size_t more)
 {
@@ -55,14 +56,17 @@ void pl_buf_printf(struct pl_buf *buf, const char *format, ...)
 /* printf would be most of the cost of a row. */
 static void add_digits(struct pl_buf *buf, uint64_t value, int least)
 {
-    char digits[20];
-    char *end = digits + sizeof(digits), *at = end;
+    size_t size = 1;
 
-    do {
+    for (uint64_t next = 10; size < 20 && value >= next; next *= 10)
+        size++;
+    size = MAX(size, (size_t)least);
+    if (buf->capacity - buf->size < size && !pl_buf_grow(buf, size))
+        return;
+    char *start = buf->data + buf->size;
+    buf->size += size;
+    for (char *at = start + size; at > start; value /= 10)
         *--at = (char)('0' + value % 10);
-        value /= 10;
-    } while (value || end - at < least);
-    pl_buf_add(buf, at, (size_t)(end - at));
 }
 
 void pl_buf_uint(struct pl_buf *buf, uint64_t value)

@@ -6,7 +6,11 @@
 
 /* By default uthash exits when memory runs out, which would take a daemon down. */
 #define HASH_NONFATAL_OOM 1
+#define HASH_FUNCTION(key, size, value) ((value) = hash(key, size))
 #include <uthash.h>
+/* Each link of a chain is a cache miss for the sampler, which wakes up cold. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 3U
 
 struct pl_map_entry {
     UT_hash_handle hh;
@@ -14,7 +18,21 @@ struct pl_map_entry {
     char key[];
 };
 
-static struct pl_map_entry *find(const struct pl_map *map, const void *key, size_t size)
+static inline unsigned hash(const void *key, size_t size)
+{
+    uint64_t id;
+    unsigned value;
+
+    if (size != sizeof(id)) {
+        HASH_JEN(key, size, value); /* NOLINT: uthash's expansion */
+        return value;
+    }
+    /* Most keys are pids, which this spreads more evenly than chance would. */
+    memcpy(&id, key, sizeof(id));
+    return (unsigned)((id ^ id >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+static inline struct pl_map_entry *find(const struct pl_map *map, const void *key, size_t size)
 {
     struct pl_map_entry *entry;
 
@@ -40,6 +58,13 @@ int pl_map_add(struct pl_map *map, const void *key, size_t size, void *value)
 void *pl_map_find(const struct pl_map *map, const void *key, size_t size)
 {
     struct pl_map_entry *entry = find(map, key, size);
+
+    return entry ? entry->value : NULL;
+}
+
+void *pl_map_find_id(const struct pl_map *map, uint64_t id)
+{
+    struct pl_map_entry *entry = find(map, &id, sizeof(id));
 
     return entry ? entry->value : NULL;
 }

@@ -14,6 +14,7 @@ struct pl_map {
 /* The key must be new and the value not NULL. Returns 0 or -ENOMEM. */
 int pl_map_add(struct pl_map *map, const void *key, size_t size, void *value);
 void *pl_map_find(const struct pl_map *map, const void *key, size_t size);
+void *pl_map_find_id(const struct pl_map *map, uint64_t id);
 void pl_map_remove(struct pl_map *map, const void *key, size_t size);
 size_t pl_map_count(const struct pl_map *map);
 /* `release` may be NULL. */
@@ -28,11 +29,6 @@ void *pl_map_step(struct pl_map *cursor);
 static inline int pl_map_add_id(struct pl_map *map, uint64_t id, void *value)
 {
     return pl_map_add(map, &id, sizeof(id), value);
-}
-
-static inline void *pl_map_find_id(const struct pl_map *map, uint64_t id)
-{
-    return pl_map_find(map, &id, sizeof(id));
 }
 
 static inline void pl_map_remove_id(struct pl_map *map, uint64_t id)

@@ -56,18 +56,36 @@ static int begin(struct pl_output *output, struct pl_error *error)
     return result;
 }
 
-static void write_row(struct pl_output *output, const struct pl_view *view)
+/* The rows of an interval all begin alike, and those are most of their digits. */
+static void add_times(struct pl_stamp *stamp, struct pl_buf *out, const struct pl_view *view)
 {
-    struct pl_buf *out = pl_sink_text(output->sink);
-    struct pl_field fields[PL_IDENTITY_FIELDS];
-    size_t count = pl_identity_fields(view->schema->per, view->who, fields);
+    size_t start = out->size;
 
+    if (stamp->size && stamp->mono_ns == view->mono_ns && stamp->unix_ns == view->unix_ns &&
+        stamp->duration_ns == view->duration_ns) {
+        pl_buf_add(out, stamp->text, stamp->size);
+        return;
+    }
     pl_buf_seconds(out, view->unix_ns);
     pl_buf_char(out, ',');
     pl_buf_uint(out, view->mono_ns);
     pl_buf_char(out, ',');
     pl_buf_uint(out, view->duration_ns);
     pl_buf_char(out, ',');
+    if (out->failed)
+        return;
+    *stamp = (struct pl_stamp){view->unix_ns, view->mono_ns, view->duration_ns,
+                               .size = out->size - start};
+    memcpy(stamp->text, out->data + start, stamp->size);
+}
+
+static void write_row(struct pl_output *output, const struct pl_view *view)
+{
+    struct pl_buf *out = pl_sink_text(output->sink);
+    struct pl_field fields[PL_IDENTITY_FIELDS];
+    size_t count = pl_identity_fields(view->schema->per, view->who, fields);
+
+    add_times(&output->stamp, out, view);
     pl_buf_number(out, view->coverage);
     pl_buf_char(out, ',');
     pl_flags_text(out, view->flags);

@@ -13,7 +13,13 @@ struct pl_output {
     const struct pl_schema *schema;
     bool notices_only;
     bool shares_sink; /* with other watches */
-    uint64_t rows;    /* for the format's own use */
+    /* For the format's own use. */
+    uint64_t rows;
+    struct pl_stamp {
+        uint64_t unix_ns, mono_ns, duration_ns;
+        size_t size;
+        char text[80];
+    } stamp;
 };
 
 struct pl_format {

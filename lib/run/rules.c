@@ -104,7 +104,7 @@ static uint64_t flush_outputs(struct pmulua_session *session)
     for (size_t w = 0; w < session->watch_count; w++) {
         struct pl_watch *watch = session->watches[w];
 
-        read |= watch->rule_count || watch->rollup || watch->spec.on_row || watch->spec.on_interval;
+        read |= pl_watch_is_prompt(watch) || watch->rollup;
         for (size_t i = 0; i < watch->feed_count; i++) {
             const struct pl_output *output = &watch->feeds[i].output;
 

@@ -13,7 +13,7 @@
 #include "base/thread.h"
 #include "run/session.h"
 
-/* Batches that no alert is waiting for are handed over this often. */
+/* Batches that nothing is waiting for are handed over this often. */
 #define HANDOVER_PERIOD (40 * PL_MS)
 enum {
     TIMER,
@@ -34,7 +34,7 @@ void pl_sampler_emit(void *context, struct pl_batch *batch)
     batch->unix_offset_ns = pass.unix_offset_ns;
     pl_queue_push(&watch->queue, batch, pass.now);
     pass.queued = true;
-    pass.urgent |= watch->rule_count > 0;
+    pass.urgent |= pl_watch_is_prompt(watch);
 }
 
 /* The two clocks run at one rate, so their distance changes only when the date is set. */

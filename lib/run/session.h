@@ -70,6 +70,12 @@ struct pl_watch {
     } stats;
 };
 
+/* Whether something may act on each batch, so that it must not be kept waiting. */
+static inline bool pl_watch_is_prompt(const struct pl_watch *watch)
+{
+    return watch->rule_count || watch->spec.on_row || watch->spec.on_interval;
+}
+
 struct pl_timer {
     int function;
     uint64_t period_ns, due_ns;

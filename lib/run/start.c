@@ -42,7 +42,7 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
         .command_pid = watch->launch ? watch->launch->pid : 0,
         .helper_pid = pl_exec_helper_pid(session->exec),
         .announce = watch->spec.zeros || watch->rule_count || watch->rollup,
-        .prompt = watch->rule_count > 0,
+        .prompt = pl_watch_is_prompt(watch),
         .emit = pl_sampler_emit,
         .context = watch,
     };

@@ -12,7 +12,7 @@ struct pl_source_config {
     const struct pl_log *log;
     int command_pid, helper_pid; /* or 0 */
     bool announce;               /* give each identity a first row even if it has not run */
-    bool prompt;                 /* an alert is waiting for each batch */
+    bool prompt;                 /* an alert or a callback is waiting for each batch */
     /* Takes the batch. Batches come in order, with no gaps between them. */
     void (*emit)(void *context, struct pl_batch *batch);
     void *context;

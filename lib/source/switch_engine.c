@@ -18,7 +18,8 @@
 #define SMALLEST_RING_BYTES ((size_t)64 << 10)
 /* How long a CPU that is known to be busy may keep its bins open. */
 #define PATIENCE (250 * PL_MS)
-#define LONGEST_SLEEP (100 * PL_MS)
+/* Each drain begins with cold caches, so fewer of them cost less. */
+#define LONGEST_SLEEP (250 * PL_MS)
 enum {
     BINS_AT_ONCE = 256
 };
@@ -65,7 +66,7 @@ static void choose_timing(struct engine *engine)
     /* A short process must be looked up in /proc before it has gone. */
     bool hurried = config->prompt || pl_match_needs_proc(&config->spec->target) ||
                    (config->spec->target.cpus.count && pl_ledger_needs_tasks(config->spec));
-    engine->period_ns = hurried ? 4 * PL_MS : LONGEST_SLEEP;
+    engine->period_ns = hurried || every >= 100 * PL_MS ? 4 * PL_MS : LONGEST_SLEEP;
 }
 
 static void credit(void *context, const struct pl_slice *slice)

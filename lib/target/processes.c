@@ -162,13 +162,14 @@ static struct pl_process *load(struct pl_processes *table, int pid, uint64_t now
 
     if (process || pid <= 0 || depth > DEEPEST_ANCESTRY)
         return process;
-    if (pl_proc_stat(pid, pid, &stat) || (stat.exiting && stat.threads <= 1))
+    if (pl_proc_stat(pid, 0, &stat) || (stat.exiting && stat.threads <= 1))
         return NULL;
     process = add(table, pid, load(table, stat.ppid, now, depth + 1), now);
     if (!process)
         return NULL;
     process->seen_ns = pl_now(); /* the report of its fork may still be on its way */
     process->start_ticks = stat.start_ticks;
+    process->started_alone = table->starting && stat.threads == 1;
     process->awaits_exec = table->config.from_exec && pid == table->config.command_pid;
     set_name(table, process, stat.comm, now);
     if (table->starting && pid != table->config.command_pid) {

@@ -12,6 +12,7 @@ struct pl_process {
     struct pl_facts facts;
     bool matched;
     bool gone;                      /* /proc no longer has it, or its pid was reused */
+    bool started_alone;             /* it had one thread when the table was made */
     uint64_t born_ns;               /* 0 unless the kernel reported its fork */
     void *data;                     /* the engine's */
     LIST_HEAD(, pl_thread) threads; /* kept only where there is a table of threads */

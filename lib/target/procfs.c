@@ -31,8 +31,8 @@ int pl_proc_stat(int pid, int tid, struct pl_proc_stat *stat)
 {
     char text[1024];
     uint64_t fields[START_TIME + 1] = {0};
-    /* The process's own file would add up all of its threads. */
-    ssize_t length = pl_file_read(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid);
+    ssize_t length = tid ? pl_file_read(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid)
+                         : pl_file_read(text, sizeof(text), "/proc/%d/stat", pid);
     char *open = strchr(text, '('), *close = strrchr(text, ')'); /* a name may hold either */
 
     if (length < 0)

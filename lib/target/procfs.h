@@ -21,6 +21,7 @@ struct pl_proc_stat {
     bool has_execed;
 };
 
+/* A tid of 0 is quicker once, but makes the kernel add up all of the threads. */
 int pl_proc_stat(int pid, int tid, struct pl_proc_stat *stat);
 /* The threads of `pid`, or all processes if it is 0. Replaces the contents of `ids`. */
 int pl_proc_list(int pid, struct pl_ids *ids);

@@ -135,6 +135,11 @@ void pl_threads_sync(struct pl_threads *table, struct pl_process *process)
     struct pl_thread *thread;
     struct pl_proc_stat stat;
 
+    /* Listing the threads of every process would be most of the cost of starting. */
+    if (process->started_alone && !process->gone && add(table, process, pid, 0)) {
+        process->started_alone = false;
+        return;
+    }
     table->listing.count = 0;
     int result = process->gone ? 0 : pl_proc_list(pid, &table->listing);
     if (result && result != -ENOENT && result != -ESRCH)
