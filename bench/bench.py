@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from pathlib import Path
 
 SECONDS = int(os.environ.get("BENCH_SECONDS", "10"))
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))
+COST_ROUNDS = min(ROUNDS, 3)
 EVENTS = "task-clock,page-faults,context-switches"
 WAKE_US = 100_000
 # Processes, and how many times less CPU than perf's pmulua must use for them.
@@ -84,10 +86,12 @@ def peak_megabytes(pid: int) -> float:
     return (int(peak[1]) + sum(int(size) - int(rss) for size, rss in rings)) * 1024 / 1e6
 
 
-def measure(command: list[str]) -> Cost:
+def measure(bench: Bench, command: list[str]) -> Cost:
+    # Emptying the last monitor's file would be charged to this one.
+    bench.output.unlink(missing_ok=True)
     began = time.monotonic()
     monitor = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-    time.sleep(SECONDS - 0.2)
+    time.sleep(SECONDS * 0.9)
     megabytes = peak_megabytes(monitor.pid)
     assert monitor.stdout
     printed = monitor.stdout.read()
@@ -127,28 +131,32 @@ def whole_bins(path: Path) -> int:
 
 def own_cost(bench: Bench, count: int) -> list[str]:
     """Prints a part of the table, and returns the targets that were missed."""
-    expected = SECONDS * 1000
     duration = ["-q", "-d", f"{SECONDS}s"]
+    runs: dict[str, list[tuple[Cost, int]]] = defaultdict(list)
     missed = []
     with sleepers(bench, count) as pids:
-        perf = measure(bench.perf(pids, "--", "sleep", str(SECONDS)))
-        rows = [("perf stat", perf, perf_intervals(bench.output), False)]
-        named = measure(bench.ours("bench-sleeper", "auto", *duration))
-        rows.append(("pmulua, by name", named, int(named.printed), True))
-        # With idle in it, every bin has a row, so here the bins can be counted in the file.
-        system = measure(bench.ours("", "auto", *duration))
-        rows.append(("pmulua, whole system", system, whole_bins(bench.output), True))
-        task = measure(bench.ours("bench-sleeper", "task", *duration))
-        rows.append(("pmulua, task engine", task, int(task.printed), False))
-    for label, cost, bins, judged in rows:
-        share, saving = min(bins / expected, 1), perf.cpu / cost.cpu
-        print(f"| {count} | {label} | {share:.2%} | {cost.cpu:.2%} | {saving:.1f}x "
-              f"| {cost.megabytes:.1f} |", flush=True)
+        for _ in range(COST_ROUNDS):
+            cost = measure(bench, bench.perf(pids, "--", "sleep", str(SECONDS)))
+            runs["perf stat"].append((cost, perf_intervals(bench.output)))
+            cost = measure(bench, bench.ours("bench-sleeper", "auto", *duration))
+            runs["pmulua, by name"].append((cost, int(cost.printed)))
+            # With idle in it, every bin has a row, so here the bins can be counted in the file.
+            cost = measure(bench, bench.ours("", "auto", *duration))
+            runs["pmulua, whole system"].append((cost, whole_bins(bench.output)))
+            cost = measure(bench, bench.ours("bench-sleeper", "task", *duration))
+            runs["pmulua, task engine"].append((cost, int(cost.printed)))
+    cpu = {label: statistics.median(cost.cpu for cost, _ in each) for label, each in runs.items()}
+    for label, each in runs.items():
+        share = min(min(bins for _, bins in each) / (SECONDS * 1000), 1)
+        megabytes = max(cost.megabytes for cost, _ in each)
+        saving = cpu["perf stat"] / cpu[label]
+        judged = label in ("pmulua, by name", "pmulua, whole system")
+        print(f"| {count} | {label} | {share:.2%} | {cpu[label]:.2%} | {saving:.1f}x "
+              f"| {megabytes:.1f} |", flush=True)
         checks = {
             f"{BINS_TARGET:.1%} of bins": share >= BINS_TARGET,
             f"{CPU_TARGETS[count]}x less CPU": saving >= CPU_TARGETS[count],
-            f"under {MEMORY_TARGET_MB} MB":
-                cost.megabytes < MEMORY_TARGET_MB or os.cpu_count() != 2,
+            f"under {MEMORY_TARGET_MB} MB": megabytes < MEMORY_TARGET_MB or os.cpu_count() != 2,
         }
         missed += [f"{label}, {count} processes: {target}"
                    for target, met in checks.items() if judged and not met]
@@ -226,7 +234,8 @@ def main() -> int:
         return 2
     with tempfile.TemporaryDirectory(prefix="pmulua-bench.") as folder:
         bench = Bench(build / "pmulua", build / "tests/bin/workload", Path(folder))
-        print(f"Own cost: {EVENTS} every 1 ms to a CSV file, for {SECONDS} s\n")
+        print(f"Own cost: {EVENTS} every 1 ms to a CSV file, for {SECONDS} s; the median CPU "
+              f"and the worst bins and memory of {COST_ROUNDS} rounds\n")
         print("| processes | monitor | 1 ms bins | own CPU | less than perf | resident MB |")
         print("|---|---|---|---|---|---|")
         missed = [target for count in CPU_TARGETS for target in own_cost(bench, count)]

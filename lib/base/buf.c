@@ -5,7 +5,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
+
+enum {
+    MOST_DIGITS = 20
+};
 
 bool pl_buf_grow(struct pl_buf *buf, size_t more)
 {
@@ -54,19 +57,29 @@ void pl_buf_printf(struct pl_buf *buf, const char *format, ...)
 }
 
 /* printf would be most of the cost of a row. */
-static void add_digits(struct pl_buf *buf, uint64_t value, int least)
+static inline void add_digits(struct pl_buf *buf, uint64_t value, int least)
 {
-    size_t size = 1;
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
+    char digits[2 * MOST_DIGITS] = "";
+    char *end = digits + MOST_DIGITS, *at = end - 2;
 
-    for (uint64_t next = 10; size < 20 && value >= next; next *= 10)
-        size++;
-    size = MAX(size, (size_t)least);
-    if (buf->capacity - buf->size < size && !pl_buf_grow(buf, size))
+    if (buf->capacity - buf->size < MOST_DIGITS && !pl_buf_grow(buf, MOST_DIGITS))
         return;
-    char *start = buf->data + buf->size;
-    buf->size += size;
-    for (char *at = start + size; at > start; value /= 10)
-        *--at = (char)('0' + value % 10);
+    if (value < 10 && least == 1) {
+        buf->data[buf->size++] = (char)('0' + value);
+        return;
+    }
+    for (; value >= 100; value /= 100, at -= 2)
+        memcpy(at, &pairs[value % 100 * 2], 2);
+    memcpy(at, &pairs[value * 2], 2);
+    for (at += value < 10; end - at < least;)
+        *--at = '0';
+    /* A copy of a fixed size is two instructions, and the surplus is written over. */
+    memcpy(buf->data + buf->size, at, MOST_DIGITS);
+    buf->size += (size_t)(end - at);
 }
 
 void pl_buf_uint(struct pl_buf *buf, uint64_t value)

@@ -280,8 +280,14 @@ void pl_sink_flush(struct pl_sink *sink, bool urgent, uint64_t now)
     sink->flush_ns = now + FLUSH_PERIOD;
     pthread_mutex_lock(&sink->lock);
     size_t before = sink->queued.size;
-    if (!sink->text.failed) /* it would have holes in mid-line */
+    if (!before && !sink->text.failed) {
+        struct pl_buf spare = sink->queued;
+
+        sink->queued = sink->text;
+        sink->text = spare;
+    } else if (!sink->text.failed) { /* it would have holes in mid-line */
         pl_buf_add(&sink->queued, sink->text.data, sink->text.size);
+    }
     bool failed = sink->text.failed || sink->queued.failed;
     sink->queued.failed = false;
     sink->backlog += sink->queued.size - before;

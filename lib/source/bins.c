@@ -60,17 +60,23 @@ void pl_bins_credit(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, 
     t1 = MAX(MIN(t1, bins->limit_ns), bins->closed_ns);
     t0 = MIN(MAX(t0, bins->closed_ns), t1);
 
-    size_t last = index_of(bins, t1), first = t0 == t1 ? last : index_of(bins, t0 + 1);
+    size_t last = index_of(bins, t1);
     uint64_t whole = t1 - t0, from = 0;
-    uint64_t edge = (bins->closed_ns / bins->every_ns + first + 1) * bins->every_ns;
 
+    if (!whole || whole <= (t1 - 1) % bins->every_ns + 1) {
+        struct pl_row *row = row_at(bins, last, who, flags | PL_RAN);
+
+        if (row)
+            pl_readings_add(row->readings, readings, bins->events);
+        return;
+    }
+    size_t first = index_of(bins, t0 + 1);
+    uint64_t edge = (bins->closed_ns / bins->every_ns + first + 1) * bins->every_ns;
     for (size_t index = first; index <= last; index++, edge += bins->every_ns) {
         struct pl_row *row = row_at(bins, index, who, flags | PL_RAN);
         uint64_t to = index == last ? whole : edge - t0;
 
-        if (row && first == last)
-            pl_readings_add(row->readings, readings, bins->events);
-        for (size_t i = 0; row && first != last && i < bins->events; i++) {
+        for (size_t i = 0; row && i < bins->events; i++) {
             const struct pl_reading *all = &readings[i];
             struct pl_reading *part = &row->readings[i];
 

@@ -280,9 +280,8 @@ void pl_ledger_credit(void *context, const struct pl_slice *slice)
     if (slice->runner.kind == PL_RUNNER_LOST) {
         credit_unknown(ledger, slice, PL_LOST);
     } else if (slice->runner.kind == PL_RUNNER_IDLE) {
-        if (pl_target_is_system(&ledger->spec->target))
-            pl_bins_credit(ledger->bins, ledger->series.special[PL_KEY_IDLE], slice->t0, slice->t1,
-                           slice->readings, 0);
+        pl_bins_credit(ledger->bins, ledger->series.special[PL_KEY_IDLE], slice->t0, slice->t1,
+                       slice->readings, 0);
     } else if (slice->runner.kind == PL_RUNNER_TASK && ledger->processes) {
         credit_task(ledger, slice);
     } else if (!ledger->filtered) {

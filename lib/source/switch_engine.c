@@ -133,7 +133,8 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
     struct pl_ids online = {0};
 
     engine->config = (struct pl_cpu_ring_config){
-        .timeline = {config->plan, 0, pl_proc_in_namespace(), credit, engine},
+        .timeline = {config->plan, 0, pl_proc_in_namespace(), credit, engine,
+                     .without_idle = !pl_target_is_system(&config->spec->target)},
         .with_tasks = pl_ledger_needs_tasks(config->spec),
         .with_cgroups = pl_ledger_needs_cgroups(config->spec),
     };

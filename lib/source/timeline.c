@@ -95,6 +95,10 @@ static void credit(struct pl_timeline *timeline, size_t group, const struct pl_r
     bool nameless = runner->kind == PL_RUNNER_IDLE || (runner->kind == PL_RUNNER_NOBODY && !group);
     uint64_t enabled = !values && nameless ? 0 : length;
 
+    if (runner->kind == PL_RUNNER_IDLE && timeline->config->without_idle) {
+        lane->accounted_ns = time;
+        return;
+    }
     for (size_t i = 0; i < plan->events->count; i++) {
         enum pl_origin origin = group == 0 ? plan->columns[i].origin : PL_FROM_NOWHERE;
 

@@ -34,6 +34,7 @@ struct pl_timeline_config {
     bool in_namespace;
     void (*credit)(void *context, const struct pl_slice *slice);
     void *context;
+    bool without_idle; /* nobody wants those slices, which are half of all on a quiet machine */
 };
 
 struct pl_timeline;

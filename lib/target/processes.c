@@ -268,8 +268,8 @@ void pl_processes_refresh(struct pl_processes *table, struct pl_process *process
 
 void pl_processes_revisit(struct pl_processes *table, struct pl_process *process, uint64_t now)
 {
-    if (now >= process->revisit_ns &&
-        (!table->config.told_of_changes || table->needs_cmdline || table->needs_uid))
+    if ((!table->config.told_of_changes || table->needs_cmdline || table->needs_uid) &&
+        now >= process->revisit_ns)
         pl_processes_refresh(table, process, now);
 }
 
