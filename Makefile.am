@@ -31,41 +31,16 @@ libshim_la_CFLAGS = $(AM_CFLAGS) -fno-strict-aliasing
 
 ## The library
 
-libpmulua_la_SOURCES = include/pmulua.h \
-	lib/base/batch.c lib/base/batch.h lib/base/buf.c lib/base/buf.h lib/base/clock.h \
-	lib/base/error.c lib/base/error.h lib/base/escape.c lib/base/escape.h lib/base/file.c \
-	lib/base/file.h lib/base/identity.c lib/base/identity.h lib/base/map.c lib/base/map.h \
-	lib/base/notice.c lib/base/notice.h lib/base/spec.h lib/base/spec_action.c \
-	lib/base/spec_alert.c lib/base/spec_target.c lib/base/spec_watch.c lib/base/suggest.c \
-	lib/base/suggest.h lib/base/thread.c lib/base/thread.h lib/base/units.c \
-	lib/base/units.h lib/base/value.c lib/base/value.h lib/base/view.c lib/base/view.h \
-	lib/event/absent.c lib/event/breakpoint.c lib/event/defined.c lib/event/event.c \
-	lib/event/event.h lib/event/format.c lib/event/format.h lib/event/generic.c \
-	lib/event/modifier.c lib/event/parser.h lib/event/pmu.c lib/event/resolve.c \
-	lib/event/syntax.c lib/event/sysfs.c lib/event/sysfs.h lib/event/term.c \
-	lib/event/tracefs.c lib/event/tracepoint.c \
-	lib/target/cgroups.c lib/target/cgroups.h lib/target/match.c lib/target/match.h \
-	lib/target/processes.c lib/target/processes.h lib/target/procfs.c lib/target/procfs.h \
-	lib/target/series.c lib/target/series.h lib/target/threads.c lib/target/threads.h \
-	lib/source/bins.c lib/source/bins.h lib/source/cpu_ring.c lib/source/cpu_ring.h \
-	lib/source/cpu_totals.c lib/source/hotplug.c lib/source/hotplug.h \
-	lib/source/ledger.c lib/source/ledger.h lib/source/libperf.h \
-	lib/source/plan.c lib/source/plan.h lib/source/probe.c lib/source/probe.h \
-	lib/source/record.c lib/source/record.h lib/source/source.c lib/source/source.h \
-	lib/source/subject.c lib/source/subject.h lib/source/switch_engine.c lib/source/tally.c \
-	lib/source/tally.h lib/source/tap.c lib/source/tap.h lib/source/task_engine.c \
-	lib/source/timeline.c lib/source/timeline.h \
-	lib/rule/alert.c lib/rule/alert.h lib/rule/metric.c lib/rule/metric.h lib/rule/rollup.c \
-	lib/rule/rollup.h lib/rule/roster.c lib/rule/roster.h lib/rule/window.c \
-	lib/rule/window.h \
-	lib/action/exec.c lib/action/exec.h lib/action/protocol.h \
-	lib/output/csv.c lib/output/format.c lib/output/format.h lib/output/jsonl.c \
-	lib/output/sink.c lib/output/sink.h lib/output/table.c \
-	lib/run/check.c lib/run/collect.c lib/run/columns.c lib/run/declare.c lib/run/feed.c \
-	lib/run/launch.c lib/run/launch.h lib/run/queue.c lib/run/queue.h lib/run/respond.c \
-	lib/run/rules.c lib/run/sampler.c lib/run/session.c lib/run/session.h lib/run/start.c \
-	lib/script/api.c lib/script/callback.c lib/script/convert.c lib/script/row.c \
-	lib/script/script.c lib/script/script.h
+libpmulua_la_SOURCES = include/pmulua.h
+include lib/base/sources.mk
+include lib/event/sources.mk
+include lib/target/sources.mk
+include lib/source/sources.mk
+include lib/rule/sources.mk
+include lib/action/sources.mk
+include lib/output/sources.mk
+include lib/run/sources.mk
+include lib/script/sources.mk
 libpmulua_la_LIBADD = libshim.la libkernelperf.la $(LUA_LIBS) -lm
 
 # The standard library is compiled in, so that the hosts need no files beside them.

@@ -4,6 +4,7 @@
 #define PL_BASE_SPEC_H
 
 #include "base/identity.h"
+#include "base/spec_action.h"
 #include "base/units.h"
 #include "base/value.h"
 
@@ -31,26 +32,6 @@ struct pl_column_specs {
     bool given;
 };
 
-struct pl_output_spec {
-    const char *kind;
-    char *path;
-    uint64_t every_ns;
-    bool append;
-};
-
-struct pl_action_specs {
-    struct pl_action_spec {
-        const char *kind; /* "function", "output", or the name of an action */
-        int function;
-        struct pl_output_spec output;
-        struct pl_strings argv;
-        uint64_t timeout_ns;
-        char *user;
-    } * items;
-    size_t count;
-    bool given;
-};
-
 enum pl_engine {
     PL_ENGINE_AUTO,
     PL_ENGINE_TASK,
@@ -67,11 +48,7 @@ struct pl_watch_spec {
     uint64_t every_ns, duration_ns;
     bool zeros;
     unsigned max_series;
-    struct pl_output_specs {
-        struct pl_output_spec *items;
-        size_t count;
-        bool given;
-    } outputs;
+    struct pl_output_specs outputs;
     int on_row, on_interval;
 };
 
@@ -93,11 +70,7 @@ void pl_watch_spec_clear(struct pl_watch_spec *spec);
 void pl_alert_spec_clear(struct pl_alert_spec *spec);
 
 pl_setter pl_set_processes; /* struct pl_target_spec */
-pl_setter pl_set_outputs;   /* struct pl_output_specs */
-pl_setter pl_set_actions;   /* struct pl_action_specs */
 void pl_target_spec_clear(struct pl_target_spec *target);
-void pl_output_specs_clear(struct pl_output_specs *outputs);
-void pl_action_specs_clear(struct pl_action_specs *actions);
 
 /* No process, cgroup or command is named. */
 bool pl_target_is_system(const struct pl_target_spec *target);

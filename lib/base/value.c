@@ -78,6 +78,25 @@ int pl_keys_apply(const struct pl_key *keys, void *object, const struct pl_value
     return 0;
 }
 
+const struct pl_kind *pl_kind_find(const struct pl_kind *kinds, const struct pl_value *value)
+{
+    for (; value->kind && kinds->name; kinds++) {
+        if (!strcmp(kinds->name, value->kind))
+            return kinds;
+    }
+    return NULL;
+}
+
+int pl_kind_apply(const struct pl_kind *kind, void *object, const struct pl_value *value,
+                  struct pl_error *error)
+{
+    int result = pl_keys_apply(kind->keys, object, value, error);
+
+    if (result)
+        pl_error_prefix(error, "pmu.%s: ", kind->name);
+    return result;
+}
+
 int pl_value_each(void *field, const struct pl_value *value, pl_setter *set, struct pl_error *error)
 {
     /* Keyed items come last. */

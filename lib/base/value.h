@@ -43,6 +43,17 @@ struct pl_key {
 /* Sets each key of `table` in `object`. An unknown key is an error with a suggestion. */
 int pl_keys_apply(const struct pl_key *keys, void *object, const struct pl_value *table,
                   struct pl_error *error);
+
+/* What pmu.csv, pmu.exec and the like make. A table of them ends with an entry that has no name. */
+struct pl_kind {
+    const char *name;
+    const struct pl_key *keys;
+};
+
+const struct pl_kind *pl_kind_find(const struct pl_kind *kinds, const struct pl_value *value);
+int pl_kind_apply(const struct pl_kind *kind, void *object, const struct pl_value *value,
+                  struct pl_error *error);
+
 /* Wherever a list goes, one item may stand, and lists may nest. */
 int pl_value_each(void *field, const struct pl_value *value, pl_setter *set,
                   struct pl_error *error);

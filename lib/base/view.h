@@ -8,7 +8,8 @@
 
 enum {
     PL_MAX_EVENTS = 256,
-    PL_MAX_METRICS = 64
+    PL_MAX_METRICS = 64,
+    PL_MARK_SIZE = 128
 };
 
 struct pl_view;
@@ -55,6 +56,12 @@ struct pl_notice {
     bool firing, failure, above, is_rate;
     uint64_t unix_ns, mono_ns;
     double value, limit;
+};
+
+/* A moment that someone has named. */
+struct pl_mark {
+    uint64_t unix_ns, mono_ns;
+    char name[PL_MARK_SIZE];
 };
 
 /* The column with this name or field, or -1. */

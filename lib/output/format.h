@@ -31,6 +31,8 @@ struct pl_format {
     int (*begin)(struct pl_output *output, struct pl_error *error);
     void (*row)(struct pl_output *output, const struct pl_view *view);
     void (*notice)(struct pl_output *output, const struct pl_notice *notice);
+    /* Called once for each file. May be NULL. */
+    void (*mark)(struct pl_output *output, const struct pl_mark *mark);
 };
 
 extern const struct pl_format pl_csv_format, pl_jsonl_format, pl_table_format;

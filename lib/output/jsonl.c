@@ -101,9 +101,24 @@ static void write_notice(struct pl_output *output, const struct pl_notice *notic
     pl_notice_json(pl_sink_text(output->sink), notice);
 }
 
+static void write_mark(struct pl_output *output, const struct pl_mark *mark)
+{
+    struct pl_buf *out = pl_sink_text(output->sink);
+    const struct pl_field fields[] = {
+        {"time", .type = PL_FIELD_SECONDS, .integer = mark->unix_ns},
+        {"mono_ns", .type = PL_FIELD_INTEGER, .integer = mark->mono_ns},
+        {"name", mark->name, .type = PL_FIELD_TEXT},
+    };
+
+    pl_buf_str(out, "{\"type\":\"mark\"");
+    pl_fields_json(out, fields, PL_COUNT(fields));
+    pl_buf_str(out, "}\n");
+}
+
 const struct pl_format pl_jsonl_format = {.name = "jsonl",
                                           .shareable = true,
                                           .every_notice = true,
                                           .begin = begin,
                                           .row = write_row,
-                                          .notice = write_notice};
+                                          .notice = write_notice,
+                                          .mark = write_mark};

@@ -172,8 +172,19 @@ static void write_notice(struct pl_output *output, const struct pl_notice *notic
     pl_buf_free(&sentence);
 }
 
+static void write_mark(struct pl_output *output, const struct pl_mark *mark)
+{
+    struct pl_buf *out = pl_sink_text(output->sink);
+
+    add_time(out, mark->unix_ns, time_places(output->schema));
+    pl_buf_str(out, "mark ");
+    pl_escape_terminal(out, mark->name);
+    end_line(out);
+}
+
 const struct pl_format pl_table_format = {.name = "table",
                                           .shareable = true,
                                           .for_people = true,
                                           .row = write_row,
-                                          .notice = write_notice};
+                                          .notice = write_notice,
+                                          .mark = write_mark};

@@ -151,8 +151,15 @@ static int run_script(lua_State *lua)
     text += *text == '#' ? strcspn(text, "\r\n") : 0; /* a #! line */
     const char *name = lua_pushfstring(lua, "@%s", loading->path);
     size_t size = loading->text.size - (size_t)(text - loading->text.data);
-    if (luaL_loadbufferx(lua, text, size, name, "t") != LUA_OK)
+    if (luaL_loadbufferx(lua, text, size, name, "t") != LUA_OK) {
+        const char *byte = strstr(lua_tostring(lua, -1), "near '<\\");
+
+        if (byte && strtol(byte + strlen("near '<\\"), NULL, 10) > 127)
+            return luaL_error(
+                lua, "%s; that is not ASCII, so look for a curly quote or a no-break space",
+                lua_tostring(lua, -1));
         return lua_error(lua);
+    }
     luaL_checkstack(lua, count, "too many arguments");
     for (int i = 0; i < count; i++)
         lua_pushstring(lua, loading->args[i]);

@@ -44,6 +44,7 @@ unprivileged = pytest.mark.skipif(paranoia() != 2, reason="needs kernel.perf_eve
     ('pmu.watch { output = pmu.csv "x" } pmu.watch { output = pmu.csv "./x" }', 'its own path'),
     ('local t = {} t[1] = t pmu.watch { events = t }', 'deep'),
     ('pmu.watch {', 'expected'),
+    ('pmu.watch { every = \u201c1ms\u201d }', 'look for a curly quote'),
     ('error "my own"', 'my own'),
     ('while true do end', 'instructions'),
     ('while true do pcall(function() while true do end end) end', 'instructions'),

@@ -1,0 +1,4 @@
+libpmulua_la_SOURCES += \
+	%D%/exec.c \
+	%D%/exec.h \
+	%D%/protocol.h

@@ -1,0 +1,16 @@
+libpmulua_la_SOURCES += \
+	%D%/check.c \
+	%D%/collect.c \
+	%D%/columns.c \
+	%D%/declare.c \
+	%D%/feed.c \
+	%D%/launch.c \
+	%D%/launch.h \
+	%D%/queue.c \
+	%D%/queue.h \
+	%D%/respond.c \
+	%D%/rules.c \
+	%D%/sampler.c \
+	%D%/session.c \
+	%D%/session.h \
+	%D%/start.c
