@@ -58,7 +58,7 @@ lib/action/exec.lo: Makefile
 ## The hosts
 
 bin_PROGRAMS = pmulua
-pmulua_SOURCES = cli/check.c cli/cli.h cli/main.c cli/options.c cli/run.c
+pmulua_SOURCES = cli/check.c cli/cli.h cli/main.c cli/mark.c cli/options.c cli/run.c
 pmulua_LDADD = libpmulua.la
 
 pkglibexec_PROGRAMS = pmulua-spawn

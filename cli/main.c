@@ -12,8 +12,9 @@ static void do_nothing(int signal)
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && !strcmp(argv[1], "mark"))
+        return cli_flush(cli_mark(argc - 1, argv + 1));
     struct pmulua_session *session = pmulua_session_new(PMULUA_HOST_COMMAND);
-
     if (!session) {
         cli_error("out of memory");
         return EXIT_FAILURE;

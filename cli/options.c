@@ -11,14 +11,17 @@
 #include "cli.h"
 
 static const char help[] =
-    "Usage: pmulua [-p PID,...] [-d DURATION] [-q] RULES.lua [ARG...] [-- COMMAND...]\n"
+    "Usage: pmulua [-p PID,...] [-d DURATION] [-q] [OPTION...] RULES.lua [ARG...] [-- COMMAND...]\n"
     "       pmulua check [--json] [RULES.lua [ARG...]] [-- COMMAND...]\n"
+    "       pmulua mark [--control PATH] NAME\n"
     "\n"
     "Watch Linux performance counters, as a Lua script describes.\n"
     "\n"
     "  -p, --pid PID,...        count these processes in watches that name no target\n"
     "  -d, --duration DURATION  end the run after this long, such as 500ms, 10s or 2m\n"
     "  -q, --quiet              do not print the line that starts \"pmulua: watching\"\n"
+    "      --fail-on-alert      exit with 3 if an alert fired, or 1 if one could not be decided\n"
+    "      --control PATH       take marks on this socket\n"
     "  -h, --help               print this help\n"
     "  -V, --version            print the version\n"
     "\n"
@@ -26,6 +29,7 @@ static const char help[] =
     "target takes the -p pids or the COMMAND, or else the whole system.\n"
     "\n"
     "check prints what the script would open or, with no script, what this machine allows.\n"
+    "mark names this moment in your runs, and starts or stops the watches that wait for it.\n"
     "\n"
     "A script:\n"
     "  local pmu = require \"pmulua\"\n"
@@ -34,7 +38,7 @@ static const char help[] =
     "  web:alert { metric = \"page-faults\", above = \"50k/s\", sustained = \"20ms\" }\n"
     "\n"
     "Exit status, the first that applies: 2 for bad usage or a bad script; the command's, if it\n"
-    "is not 0; 1 for a failure to start or run, or lost output; 0.\n";
+    "is not 0; 1 for a failure to start or run, or lost output; 3 for an alert, if asked; 0.\n";
 
 static void print_line(void *context, enum pmulua_level level, const char *line)
 {
@@ -63,11 +67,17 @@ int cli_flush(int status)
     return status ? status : EXIT_FAILURE;
 }
 
-static int set(struct pmulua_session *session, int option, const char *key)
+int cli_help(void)
 {
-    if (!pmulua_session_set(session, key, optarg))
+    fputs(help, stdout);
+    return EXIT_SUCCESS;
+}
+
+static int set(struct pmulua_session *session, const char *option, const char *key)
+{
+    if (!pmulua_session_set(session, key, optarg ? optarg : "true"))
         return KEEP_GOING;
-    cli_error("-%c: %s", option, pmulua_session_error(session));
+    cli_error("%s: %s", option, pmulua_session_error(session));
     return EXIT_USAGE;
 }
 
@@ -76,15 +86,18 @@ static int take_option(struct pmulua_session *session, struct cli_options *optio
 {
     switch (option) {
     case 'p':
-        return set(session, option, "pids");
+        return set(session, "-p", "pids");
     case 'd':
-        return set(session, option, "duration");
+        return set(session, "-d", "duration");
+    case 'f':
+        return set(session, "--fail-on-alert", "fail-on-alert");
+    case 'c':
+        return set(session, "--control", "control");
     case 'q':
         options->quiet = true;
         return KEEP_GOING;
     case 'h':
-        fputs(help, stdout);
-        return EXIT_SUCCESS;
+        return cli_help();
     case 'V':
         printf("pmulua %s\n", pmulua_version());
         return EXIT_SUCCESS;
@@ -107,6 +120,8 @@ static int take_options(struct pmulua_session *session, struct cli_options *opti
         {"pid", required_argument, NULL, 'p'},
         {"duration", required_argument, NULL, 'd'},
         {"quiet", no_argument, NULL, 'q'},
+        {"fail-on-alert", no_argument, NULL, 'f'},
+        {"control", required_argument, NULL, 'c'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
         {"json", no_argument, NULL, 'j'},

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* pmulua RULES.lua */
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -28,6 +29,16 @@ static void interrupt(int signal)
         pmulua_session_stop(session);
 }
 
+static void pass_on(int signal)
+{
+    struct pmulua_session *session = running;
+    int saved = errno;
+
+    if (session)
+        pmulua_session_signal(session, signal);
+    errno = saved;
+}
+
 int cli_run(struct pmulua_session *session, int argc, char **argv)
 {
     static struct cli_options options; /* the session's log uses it until the end */
@@ -42,6 +53,11 @@ int cli_run(struct pmulua_session *session, int argc, char **argv)
     running = session;
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    action.sa_handler = pass_on;
+    for (int signal = 1; signal < NSIG; signal++) {
+        if (pmulua_session_wants_signal(session, signal))
+            sigaction(signal, &action, NULL);
+    }
     if (pmulua_session_start(session))
         cli_error("%s", pmulua_session_error(session));
     while (pmulua_session_wait(session, 2000)) {

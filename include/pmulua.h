@@ -72,7 +72,10 @@ void pmulua_session_on_log(struct pmulua_session *session, pmulua_log_fn *log, v
 void pmulua_session_on_notify(struct pmulua_session *session, pmulua_notify_fn *notify,
                               void *context);
 
-/* Before loading. "duration" ends the run; "pids" (1,2,3) is for watches with no target. */
+/*
+ * Before loading. "duration" ends the run; "pids" (1,2,3) is for watches with no target; "control"
+ * is the path to take marks at; "fail-on-alert" (true) makes the status a gate.
+ */
 int pmulua_session_set(struct pmulua_session *session, const char *key, const char *value);
 /* Before loading. A command to launch, for watches with no target. `argv` ends with NULL. */
 int pmulua_session_set_command(struct pmulua_session *session, char *const argv[]);
@@ -88,6 +91,12 @@ int pmulua_session_check(struct pmulua_session *session, bool json, char **repor
 
 /* Opens counters and files, starts the threads and launches the commands. */
 int pmulua_session_start(struct pmulua_session *session);
+/* Names this moment in the outputs, and starts or stops the watches that wait for that mark. */
+int pmulua_session_mark(struct pmulua_session *session, const char *name);
+/* Whether a watch starts or stops on this signal, so that the host should catch it. */
+bool pmulua_session_wants_signal(const struct pmulua_session *session, int signal);
+/* Passes on such a signal. Safe in a signal handler. */
+void pmulua_session_signal(struct pmulua_session *session, int signal);
 /* Asks the run to end with its last partial interval. Safe in a signal handler. */
 void pmulua_session_stop(struct pmulua_session *session);
 /* Waits until everything is written, or gives -ETIMEDOUT. A negative timeout waits for ever. */

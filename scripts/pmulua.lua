@@ -31,10 +31,19 @@
 ---@field name? string
 ---@field cgroup? string
 ---@field cpu? integer
----@field metric string
+---@field metric? string
 ---@field value? number
----@field limit number
+---@field limit? number
 ---@field reason? "exited"|"unmatched"
+---@field message? string
+
+---@class pmulua.Rule what watch:alert returns
+
+---@class pmulua.Trigger
+---@field signal? string
+---@field mark? string
+---@field at? number Unix seconds
+---@field alert? string
 
 ---@class pmulua.Output
 ---@class pmulua.Action
@@ -74,6 +83,8 @@
 ---@field metrics? string|table<integer|string, pmulua.Metric>
 ---@field every? pmulua.Duration
 ---@field duration? pmulua.Duration
+---@field start? pmulua.Trigger|pmulua.Rule
+---@field stop? pmulua.Trigger|pmulua.Rule
 ---@field zeros? boolean
 ---@field max_series? integer
 ---@field engine? "auto"|"task"|"cpu"
@@ -84,9 +95,15 @@
 ---@class pmulua.AlertKeys
 ---@field name? string
 ---@field severity? "warning"|"failure"
----@field metric string
+---@field metric? string
 ---@field above? number|string
 ---@field below? number|string
+---@field budget? number|string
+---@field when? fun(s: pmulua.Row): any
+---@field absent? pmulua.Duration
+---@field only_if? fun(s: pmulua.Row): any
+---@field clear_at? number|string
+---@field cooldown? pmulua.Duration
 ---@field window? pmulua.Duration
 ---@field sustained? pmulua.Duration
 ---@field min_coverage? number
@@ -94,7 +111,7 @@
 ---@field on_clear? pmulua.Response|pmulua.Response[]
 
 ---@class pmulua.Watch
----@field alert fun(self: pmulua.Watch, keys: pmulua.AlertKeys)
+---@field alert fun(self: pmulua.Watch, keys: pmulua.AlertKeys): pmulua.Rule
 ---@field totals fun(self: pmulua.Watch): pmulua.Row
 ---@field stats fun(self: pmulua.Watch): { intervals: integer, late: integer, lost: integer }
 
@@ -103,6 +120,7 @@
 ---@field watch fun(keys: pmulua.WatchKeys): pmulua.Watch
 ---@field define fun(name: string, event: string)
 ---@field supported fun(event: string): boolean, string?
+---@field mark fun(name: string)
 ---@field stop fun(status?: integer)
 ---@field timer fun(period: pmulua.Duration, callback: fun(): boolean?)
 ---@field on_exit fun(callback: fun())
@@ -160,6 +178,7 @@ local pmu = {
   watch = core.watch,
   define = core.define,
   supported = core.supported,
+  mark = core.mark,
   stop = core.stop,
   timer = core.timer,
   on_exit = core.on_exit,

@@ -19,9 +19,10 @@ enum {
     PL_PARTIAL = 4,
     PL_EXIT = 8,
     PL_PUBLIC_FLAGS = 15,
-    PL_RAN = 16,   /* a row without it only says that its identity exists */
-    PL_GONE = 32,  /* the identity's last row: it exited, or no longer matches */
-    PL_SHORT = 64, /* a batch cut by the start or the end of the run */
+    PL_RAN = 16,      /* a row without it only says that its identity exists */
+    PL_GONE = 32,     /* the identity's last row: it exited, or no longer matches */
+    PL_SHORT = 64,    /* a batch cut by the start or the end of the run */
+    PL_PRESENT = 512, /* a batch during which something matched the target */
 };
 
 struct pl_row {

@@ -50,11 +50,14 @@ size_t pl_notice_fields(const struct pl_notice *notice, struct pl_field *fields)
         (struct pl_field){"time", .type = PL_FIELD_SECONDS, .integer = notice->unix_ns};
     fields[count++] =
         (struct pl_field){"mono_ns", .type = PL_FIELD_INTEGER, .integer = notice->mono_ns};
-    count += pl_identity_fields(notice->schema->per, notice->who, fields + count);
+    /* An alert about the whole watch has no identity. */
+    bool whole = notice->who && notice->who->key == PL_KEY_TOTAL;
+    count += pl_identity_fields(notice->schema->per, whole ? NULL : notice->who, fields + count);
     fields[count++] = text_field("metric", notice->metric);
     fields[count++] = number_field("value", notice->value);
     fields[count++] = number_field("limit", notice->limit);
     fields[count++] = text_field("reason", notice->reason);
+    fields[count++] = text_field("message", notice->message);
     return count;
 }
 
@@ -118,14 +121,20 @@ void pl_notice_sentence(struct pl_buf *out, const struct pl_notice *notice)
         pl_buf_printf(out, " (pid %d, tid %d)", who->pid, who->tid);
     else if (who->pid > 0)
         pl_buf_printf(out, " (pid %d)", who->pid);
-    if (notice->reason) {
-        pl_buf_printf(out, ": %s", notice->reason);
+    if (notice->reason || notice->message) {
+        pl_buf_printf(out, ": %s", notice->reason ? notice->reason : notice->message);
         return;
     }
-    pl_buf_printf(out, ": %s is ", notice->metric);
+    if (!isfinite(notice->value))
+        return;
+    pl_buf_printf(out, ": %s is ", notice->metric ? notice->metric : "its value");
     add_amount(out, notice->value, notice->is_rate);
+    if (!isfinite(notice->limit))
+        return;
     pl_buf_printf(out, ", %s%s ", notice->firing ? "" : "no longer ",
-                  notice->above ? "above" : "below");
+                  notice->is_budget ? "over its budget of"
+                  : notice->above   ? "above"
+                                    : "below");
     add_amount(out, notice->limit, notice->is_rate);
 }
 

@@ -22,7 +22,7 @@ struct pl_field {
 
 enum {
     PL_IDENTITY_FIELDS = 3,
-    PL_NOTICE_FIELDS = 13
+    PL_NOTICE_FIELDS = 14
 };
 
 /* Each returns how many fields it filled in. With `who` NULL only their names mean anything. */

@@ -19,10 +19,11 @@ libpmulua_la_SOURCES += \
 	%D%/spec.h \
 	%D%/spec_action.c \
 	%D%/spec_action.h \
+	%D%/spec_alert.c \
 	%D%/spec_output.c \
 	%D%/spec_output.h \
-	%D%/spec_alert.c \
 	%D%/spec_target.c \
+	%D%/spec_trigger.c \
 	%D%/spec_watch.c \
 	%D%/suggest.c \
 	%D%/suggest.h \

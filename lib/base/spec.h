@@ -39,6 +39,15 @@ enum pl_engine {
 };
 extern const char *const pl_engine_names[];
 
+/* Whichever of these comes first. */
+struct pl_trigger_spec {
+    bool given;
+    int signal;
+    char *mark, *alert;
+    unsigned alert_id;
+    uint64_t unix_ns;
+};
+
 struct pl_watch_spec {
     char *name;
     struct pl_target_spec target;
@@ -46,6 +55,7 @@ struct pl_watch_spec {
     enum pl_engine engine;
     struct pl_column_specs events, metrics;
     uint64_t every_ns, duration_ns;
+    struct pl_trigger_spec start, stop;
     bool zeros;
     unsigned max_series;
     struct pl_output_specs outputs;
@@ -55,8 +65,9 @@ struct pl_watch_spec {
 struct pl_alert_spec {
     char *name, *metric;
     bool failure;
-    struct pl_quantity above, below;
-    uint64_t window_ns, sustained_ns;
+    struct pl_quantity above, below, budget, clear_at;
+    int when, only_if;
+    uint64_t window_ns, sustained_ns, cooldown_ns, absent_ns;
     double min_coverage;
     struct pl_action_specs action, on_clear;
 };
@@ -70,6 +81,10 @@ void pl_watch_spec_clear(struct pl_watch_spec *spec);
 void pl_alert_spec_clear(struct pl_alert_spec *spec);
 
 pl_setter pl_set_processes; /* struct pl_target_spec */
+pl_setter pl_set_trigger;   /* struct pl_trigger_spec */
+pl_setter pl_set_severity;  /* bool, true for a failure */
+void pl_trigger_spec_clear(struct pl_trigger_spec *trigger);
+int pl_mark_check(const char *name, struct pl_error *error);
 void pl_target_spec_clear(struct pl_target_spec *target);
 
 /* No process, cgroup or command is named. */

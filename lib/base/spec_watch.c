@@ -148,6 +148,8 @@ static const struct pl_key watch_keys[] = {
     {"metrics", set_metrics, AT(metrics)},
     {"every", set_every, AT(every_ns)},
     {"duration", pl_set_duration, AT(duration_ns)},
+    {"start", pl_set_trigger, AT(start)},
+    {"stop", pl_set_trigger, AT(stop)},
     {"zeros", pl_set_boolean, AT(zeros)},
     {"max_series", set_max_series, AT(max_series)},
     {"engine", set_engine, AT(engine)},
@@ -168,6 +170,8 @@ int pl_watch_spec_parse(struct pl_watch_spec *spec, const struct pl_value *table
     if (spec->target.command.count && spec->target.process_count)
         return pl_fail(error, EINVAL,
                        "command and process are both given; make a watch for each of them");
+    if (spec->stop.unix_ns && spec->stop.unix_ns <= spec->start.unix_ns)
+        return pl_fail(error, EINVAL, "stop: its time is not after that of start; swap them");
     for (size_t i = 0; i < spec->outputs.count; i++) {
         const struct pl_output_spec *output = &spec->outputs.items[i];
 
@@ -194,6 +198,8 @@ void pl_watch_spec_clear(struct pl_watch_spec *spec)
 {
     free(spec->name);
     pl_target_spec_clear(&spec->target);
+    pl_trigger_spec_clear(&spec->start);
+    pl_trigger_spec_clear(&spec->stop);
     clear_columns(&spec->events);
     clear_columns(&spec->metrics);
     pl_output_specs_clear(&spec->outputs);

@@ -34,6 +34,8 @@ struct pl_schema {
     size_t events, count;
     /* Calls a script's metric. NaN is missing. */
     double (*call)(void *script, int function, struct pl_view *view, size_t column);
+    /* Calls a script's condition. It gives 1 or 0, or NaN if it is missing. */
+    double (*test)(void *script, int function, struct pl_view *view);
     void *script;
 };
 
@@ -51,11 +53,11 @@ struct pl_view {
 struct pl_notice {
     const struct pl_schema *schema;
     const struct pl_identity *who;
-    const char *alert, *metric;
-    const char *reason; /* or NULL */
-    bool firing, failure, above, is_rate;
+    const char *alert;
+    const char *metric, *reason, *message; /* or NULL */
+    bool firing, failure, above, is_rate, is_budget;
     uint64_t unix_ns, mono_ns;
-    double value, limit;
+    double value, limit; /* or NaN */
 };
 
 /* A moment that someone has named. */

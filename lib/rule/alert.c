@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/suggest.h"
+#include "rule/latch.h"
 #include "rule/metric.h"
 #include "rule/window.h"
 
@@ -16,9 +17,9 @@ struct state {
     struct pl_window window;
     uint64_t whole_from; /* the first slot that it was watched for all of */
     uint64_t unknown_to; /* the slot after the last one for which its counts are missing */
-    uint64_t held_ns;
+    struct pl_latch latch;
     unsigned ending; /* PL_GONE, perhaps with PL_EXIT */
-    bool firing, awake;
+    bool awake;
 };
 
 /* Where each batch in the window began. */
@@ -37,6 +38,7 @@ struct pl_alert {
     struct step *steps;   /* a ring of `slots` */
     size_t first_step, step_count;
     uint64_t lost_to; /* the slot after the last one with lost records */
+    bool evaluated;
 };
 
 static int check_limit(const struct pl_alert *alert, struct pl_error *error)
@@ -46,7 +48,7 @@ static int check_limit(const struct pl_alert *alert, struct pl_error *error)
     uint64_t every = alert->schema->every_ns;
     bool is_event = alert->column < alert->schema->events;
 
-    if (is_event && !alert->limit.is_rate && !spec->window_ns)
+    if (!spec->when && is_event && !alert->limit.is_rate && !spec->window_ns)
         return pl_fail(error, EINVAL,
                        "%s: a count needs a time; write a rate such as \"%.14g/s\", or add "
                        "window = \"%s\"",
@@ -54,6 +56,8 @@ static int check_limit(const struct pl_alert *alert, struct pl_error *error)
     if (!is_event && alert->limit.is_rate)
         return pl_fail(error, EINVAL, "%s: \"%s\" is a metric, so its limit is a plain number", key,
                        spec->metric);
+    if (is_event && spec->above.given && spec->clear_at.given && spec->clear_at.value <= 0)
+        return pl_fail(error, EINVAL, "clear_at: a count never falls past 0; make it higher");
     if (alert->window_ns % every)
         return pl_fail(error, EINVAL,
                        "window: \"%s\" must be a multiple of the watch's every, \"%s\"",
@@ -66,27 +70,49 @@ static int check_limit(const struct pl_alert *alert, struct pl_error *error)
     return 0;
 }
 
+int pl_alert_find_column(const struct pl_alert_spec *spec, const struct pl_schema *schema,
+                         size_t *column, struct pl_error *error)
+{
+    struct pl_suggest suggest = {.word = spec->metric};
+    int found = spec->metric ? pl_schema_find(schema, spec->metric) : -1;
+
+    *column = found < 0 ? PL_NO_COLUMN : (size_t)found;
+    if (found >= 0 || !spec->metric)
+        return 0;
+    for (size_t i = 0; i < schema->count; i++)
+        pl_suggest_offer(&suggest, schema->columns[i].name);
+    return pl_fail(error, EINVAL, "metric: the watch has no \"%.100s\"; %s", spec->metric,
+                   pl_suggest_hint(&suggest, "add it to its events or metrics"));
+}
+
+struct pl_notice pl_alert_notice(const struct pl_alert_spec *spec, const struct pl_schema *schema,
+                                 size_t column, const struct pl_identity *who,
+                                 const struct pl_batch *batch)
+{
+    return (struct pl_notice){.schema = schema,
+                              .who = who,
+                              .alert = spec->name,
+                              .metric =
+                                  column == PL_NO_COLUMN ? NULL : schema->columns[column].name,
+                              .failure = spec->failure,
+                              .is_budget = spec->budget.given,
+                              .unix_ns = batch->end_ns + batch->unix_offset_ns,
+                              .mono_ns = batch->end_ns};
+}
+
 int pl_alert_new(const struct pl_alert_spec *spec, const struct pl_schema *schema,
                  struct pl_alert **out, struct pl_error *error)
 {
-    int column = pl_schema_find(schema, spec->metric);
     uint64_t window = spec->window_ns ? spec->window_ns : schema->every_ns;
     struct pl_alert draft = {.spec = spec,
                              .schema = schema,
-                             .column = (size_t)column,
                              .limit = spec->above.given ? spec->above : spec->below,
                              .window_ns = window,
                              .slots = window / schema->every_ns};
+    int result = pl_alert_find_column(spec, schema, &draft.column, error);
 
-    if (column < 0) {
-        struct pl_suggest suggest = {.word = spec->metric};
-
-        for (size_t i = 0; i < schema->count; i++)
-            pl_suggest_offer(&suggest, schema->columns[i].name);
-        return pl_fail(error, EINVAL, "metric: the watch has no \"%.100s\"; %s", spec->metric,
-                       pl_suggest_hint(&suggest, "add it to its events or metrics"));
-    }
-    int result = check_limit(&draft, error);
+    if (!result)
+        result = check_limit(&draft, error);
     if (result)
         return result;
     draft.steps = calloc(draft.slots, sizeof(*draft.steps));
@@ -118,9 +144,9 @@ void pl_alert_free(struct pl_alert *alert)
     free(alert);
 }
 
-size_t pl_alert_column(const struct pl_alert *alert)
+bool pl_alert_evaluated(const struct pl_alert *alert)
 {
-    return alert->column;
+    return alert->evaluated;
 }
 
 /* Moves the window on to end with `batch`, and describes its span as an empty batch. */
@@ -153,8 +179,7 @@ static void take_row(struct pl_alert *alert, const struct pl_batch *batch, const
     uint64_t key = row->who->key;
     struct state *state = pl_map_find_id(&alert->states, key);
 
-    /* Neither is a program that anyone could be paged about. */
-    if (key == PL_KEY_IDLE || key == PL_KEY_UNATTRIBUTED)
+    if (!pl_alert_applies(row->who))
         return;
     if (!state) {
         state = calloc(1, sizeof(*state));
@@ -179,74 +204,122 @@ static void take_row(struct pl_alert *alert, const struct pl_batch *batch, const
         state->awake = !pl_map_add_id(&alert->awake, key, state);
 }
 
-/* The value over the window, in the limit's unit. NaN if there is no telling. */
-static double measure(const struct pl_alert *alert, const struct state *state,
-                      const struct pl_batch *span)
+/* What is known of one identity's window. */
+struct evidence {
+    struct pl_view view;
+    bool whole, lost;
+    double value; /* in the limit's unit */
+};
+
+static bool gather(const struct pl_alert *alert, const struct state *state,
+                   const struct pl_batch *span, struct evidence *seen)
 {
     uint64_t slots = span->last_slot - span->first_slot + 1;
-    bool whole = slots >= alert->slots && state->whole_from <= span->first_slot &&
-                 !(span->flags & PL_SHORT) && !state->ending;
-    bool lost = (span->flags & PL_LOST) || state->unknown_to > span->first_slot;
-    struct pl_view view;
+    struct pl_view *view = &seen->view;
 
+    seen->whole = slots >= alert->slots && state->whole_from <= span->first_slot &&
+                  !(span->flags & PL_SHORT) && !state->ending;
+    seen->lost = (span->flags & PL_LOST) || state->unknown_to > span->first_slot;
+    seen->value = NAN;
     /* Part of a window can prove that a count is too high, but not that it is too low. */
-    if (alert->spec->below.given && (!whole || lost))
-        return NAN;
-    pl_view_init(&view, alert->schema, span, state->window.sum);
-    if (view.coverage < alert->spec->min_coverage)
-        return NAN;
-    if (!whole)
-        view.duration_ns = MAX(view.duration_ns, alert->window_ns);
-    double value = pl_view_value(&view, alert->column);
+    if (alert->spec->below.given && (!seen->whole || seen->lost))
+        return false;
+    pl_view_init(view, alert->schema, span, state->window.sum);
+    if (view->coverage < alert->spec->min_coverage)
+        return false;
+    if (!seen->whole)
+        view->duration_ns = MAX(view->duration_ns, alert->window_ns);
+    if (alert->column == PL_NO_COLUMN)
+        return true;
+    seen->value = pl_view_value(view, alert->column);
     if (alert->limit.is_rate)
-        value = value * PL_SECOND / (double)view.duration_ns;
+        seen->value = seen->value * PL_SECOND / (double)view->duration_ns;
     else if (alert->column < alert->schema->events && slots > alert->slots)
-        value = value * (double)alert->window_ns / (double)view.duration_ns;
-    /* Nor can it prove that the count is back under the limit. */
-    return (lost || (span->flags & PL_SHORT)) && value <= alert->limit.value &&
-                   alert->spec->above.given
-               ? NAN
-               : value;
+        seen->value = seen->value * (double)alert->window_ns / (double)view->duration_ns;
+    return true;
 }
 
-static void judge(const struct pl_alert *alert, struct state *state, const struct pl_batch *span,
-                  uint64_t step_ns, pl_notice_fn *tell, void *context)
+static enum pl_verdict ask(const struct pl_alert *alert, int function, struct pl_view *view)
+{
+    double answer = alert->schema->test(alert->schema->script, function, view);
+
+    return isnan(answer) ? PL_MISSING : answer != 0 ? PL_HOLDS : PL_FAILS;
+}
+
+/* What is true of no counts at all may be true only because some are not there. */
+static enum pl_verdict ask_when(const struct pl_alert *alert, struct evidence *seen)
+{
+    enum pl_verdict verdict = ask(alert, alert->spec->when, &seen->view);
+
+    if (verdict != PL_HOLDS || (seen->whole && !seen->lost))
+        return verdict;
+    struct pl_view zeros = seen->view;
+    memset(zeros.progress, 0, sizeof(zeros.progress));
+    for (size_t i = 0; i < alert->schema->events; i++)
+        zeros.values[i] *= 0;
+    return ask(alert, alert->spec->when, &zeros) == PL_HOLDS ? PL_MISSING : PL_HOLDS;
+}
+
+static enum pl_verdict compare(const struct pl_alert *alert, double value)
+{
+    const struct pl_quantity *clear_at = &alert->spec->clear_at;
+    double sign = alert->spec->above.given ? 1 : -1;
+
+    if (isnan(value))
+        return PL_MISSING;
+    if (sign * value > sign * alert->limit.value)
+        return PL_HOLDS;
+    return clear_at->given && sign * value >= sign * clear_at->value ? PL_LINGERS : PL_FAILS;
+}
+
+static enum pl_verdict weigh(struct pl_alert *alert, const struct state *state,
+                             const struct pl_batch *span, struct evidence *seen)
 {
     const struct pl_alert_spec *spec = alert->spec;
-    double value = measure(alert, state, span);
-    bool holds = spec->above.given ? value > alert->limit.value : value < alert->limit.value;
-    struct pl_notice notice = {.schema = alert->schema,
-                               .who = state->who,
-                               .alert = spec->name,
-                               .metric = alert->schema->columns[alert->column].name,
-                               .failure = spec->failure,
-                               .above = spec->above.given,
-                               .is_rate = alert->limit.is_rate,
-                               .unix_ns = span->end_ns + span->unix_offset_ns,
-                               .mono_ns = span->end_ns,
-                               .value = value,
-                               .limit = alert->limit.value};
 
-    /* Missing data neither fires nor clears, and pauses `sustained`. */
-    if (!isnan(value))
-        state->held_ns = holds ? state->held_ns + step_ns : 0;
-    if (holds && !state->firing && state->held_ns >= spec->sustained_ns) {
-        notice.firing = state->firing = true;
+    if (!gather(alert, state, span, seen))
+        return PL_MISSING;
+    /* The guard goes first, because it may be what keeps a ratio from being missing. */
+    enum pl_verdict verdict = spec->only_if ? ask(alert, spec->only_if, &seen->view) : PL_HOLDS;
+    if (verdict == PL_HOLDS)
+        verdict = spec->when ? ask_when(alert, seen) : compare(alert, seen->value);
+    alert->evaluated |= verdict == PL_HOLDS || (verdict != PL_MISSING && !seen->lost);
+    /* Nor can part of a window prove that a count is back under the limit. */
+    return verdict != PL_HOLDS && (seen->lost || (span->flags & PL_SHORT)) ? PL_MISSING : verdict;
+}
+
+static void judge(struct pl_alert *alert, struct state *state, const struct pl_batch *span,
+                  uint64_t step_ns, pl_notice_fn *tell, void *context)
+{
+    struct evidence seen;
+    bool changed = pl_latch_step(&state->latch, alert->spec, weigh(alert, state, span, &seen),
+                                 span->end_ns, step_ns);
+
+    if (!changed && !state->ending)
+        return;
+    struct pl_notice notice =
+        pl_alert_notice(alert->spec, alert->schema, alert->column, state->who, span);
+    notice.above = alert->spec->above.given;
+    notice.is_rate = alert->limit.is_rate;
+    notice.value = seen.value;
+    notice.limit = alert->limit.given ? alert->limit.value : NAN;
+    notice.firing = changed && state->latch.firing;
+    if (notice.firing)
         tell(context, &notice);
-    }
-    if (state->firing && (state->ending || (!holds && !isnan(value)))) {
-        notice.firing = state->firing = false;
-        if (state->ending)
-            notice.reason = state->ending & PL_EXIT ? "exited" : "unmatched";
-        tell(context, &notice);
-    }
+    if (state->ending ? !changed && !state->latch.firing : notice.firing)
+        return;
+    notice.firing = false;
+    if (state->ending)
+        notice.reason = state->ending & PL_EXIT ? "exited" : "unmatched";
+    tell(context, &notice);
 }
 
 /* Whether zeros will change nothing, so that a sleeping process costs nothing either. */
 static bool is_at_rest(const struct pl_alert *alert, const struct state *state)
 {
-    return !state->firing && !state->held_ns && !state->window.count && alert->spec->above.given &&
-           alert->limit.value >= 0 && !alert->schema->columns[alert->column].function;
+    return alert->evaluated && !state->latch.firing && !state->latch.held_ns &&
+           !state->window.count && alert->spec->above.given && alert->limit.value >= 0 &&
+           !alert->schema->columns[alert->column].function;
 }
 
 void pl_alert_feed(struct pl_alert *alert, const struct pl_batch *batch, pl_notice_fn *tell,

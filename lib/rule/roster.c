@@ -15,7 +15,7 @@ static void free_entry(void *value)
     free(entry);
 }
 
-void pl_roster_fill(struct pl_map *roster, struct pl_batch *batch)
+void pl_roster_learn(struct pl_map *roster, const struct pl_batch *batch)
 {
     struct entry *entry;
 
@@ -36,6 +36,13 @@ void pl_roster_fill(struct pl_map *roster, struct pl_batch *batch)
             pl_identity_assign(&entry->who, row->who);
         }
     }
+}
+
+void pl_roster_fill(struct pl_map *roster, struct pl_batch *batch)
+{
+    struct entry *entry;
+
+    pl_roster_learn(roster, batch);
     PL_MAP_EACH(entry, roster)
         pl_batch_row(batch, entry->who);
 }

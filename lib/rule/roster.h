@@ -6,7 +6,9 @@
 #include "base/batch.h"
 #include "base/map.h"
 
-/* Learns the batch's births and ends, and adds a row of zeros for each identity that it lacks. */
+/* Learns the batch's births and ends. */
+void pl_roster_learn(struct pl_map *roster, const struct pl_batch *batch);
+/* Also adds a row of zeros for each identity that it lacks. */
 void pl_roster_fill(struct pl_map *roster, struct pl_batch *batch);
 void pl_roster_clear(struct pl_map *roster);
 

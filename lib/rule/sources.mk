@@ -1,6 +1,12 @@
 libpmulua_la_SOURCES += \
+	%D%/absence.c \
+	%D%/absence.h \
 	%D%/alert.c \
 	%D%/alert.h \
+	%D%/budget.c \
+	%D%/budget.h \
+	%D%/latch.c \
+	%D%/latch.h \
 	%D%/metric.c \
 	%D%/metric.h \
 	%D%/rollup.c \

@@ -175,6 +175,7 @@ int pl_columns_make(struct pl_watch *watch, struct pl_error *error)
                                  .per = spec->per,
                                  .every_ns = spec->every_ns,
                                  .call = watch->session->script_ops->metric,
+                                 .test = watch->session->script_ops->test,
                                  .script = watch->session->script};
     int result = gather_events(watch, metrics, error);
     schema->events = watch->events.count;
@@ -216,7 +217,8 @@ int pl_columns_apply_plan(struct pl_watch *watch, struct pl_error *error)
                                            ? watch->plan.columns[i].origin != PL_FROM_NOWHERE
                                            : missing_input(schema, i) < 0;
     for (size_t i = 0; i < watch->rule_count; i++) {
-        int input = missing_input(schema, pl_alert_column(watch->rules[i]->alert));
+        size_t column = watch->rules[i]->column;
+        int input = column == PL_NO_COLUMN ? -1 : missing_input(schema, column);
 
         if (input >= 0)
             return pl_fail(error, ENODEV,

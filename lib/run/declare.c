@@ -98,6 +98,11 @@ static int settle_target(struct pmulua_session *session, struct pl_watch_spec *s
     if (target->command.count && session->host == PMULUA_HOST_DAEMON)
         return pl_fail(error, EINVAL,
                        "command: a daemon launches no commands; watch it by process or cgroup");
+    if ((spec->start.signal || spec->stop.signal) && session->host == PMULUA_HOST_DAEMON)
+        return pl_fail(
+            error, EINVAL,
+            "%s: signals belong to the daemon; use a mark, and send it with \"pmulua mark\"",
+            spec->start.signal ? "start" : "stop");
     if (pl_target_is_system(target) && take_default_target(session, target))
         return pl_no_memory(error);
     if (spec->per == PL_PER_DEFAULT)
@@ -145,6 +150,7 @@ int pl_declare_watch(struct pmulua_session *session, const struct pl_value *tabl
         return pl_no_memory(&session->error);
     watch->session = session;
     pl_queue_init(&watch->queue);
+    pl_queue_init(&watch->peeks);
     watch->where = strdup(where);
     int result = watch->where ? fill_watch(watch, table) : pl_no_memory(&session->error);
     if (!result && !(slot = PL_PUSH(session->watches, session->watch_count)))
@@ -155,13 +161,6 @@ int pl_declare_watch(struct pmulua_session *session, const struct pl_value *tabl
     }
     *out = *slot = watch;
     return 0;
-}
-
-static void free_rule(struct pl_rule *rule)
-{
-    pl_alert_free(rule->alert);
-    pl_alert_spec_clear(&rule->spec);
-    free(rule);
 }
 
 int pl_declare_alert(struct pl_watch *watch, const struct pl_value *table)
@@ -176,13 +175,14 @@ int pl_declare_alert(struct pl_watch *watch, const struct pl_value *table)
     if (!rule)
         return pl_no_memory(error);
     rule->watch = watch;
+    rule->id = ++session->rule_count;
     int result = pl_alert_spec_parse(&rule->spec, table, error);
     if (!result)
-        result = pl_alert_new(&rule->spec, &watch->schema, &rule->alert, error);
+        result = pl_rule_make(rule, error);
     if (!result && !(slot = PL_PUSH(watch->rules, watch->rule_count)))
         result = pl_no_memory(error);
     if (result)
-        free_rule(rule);
+        pl_rule_free(rule);
     else
         *slot = rule;
     return result;
@@ -251,13 +251,15 @@ int pl_declare_end(struct pmulua_session *session, const char *path)
         if (watch->spec.target.command.count &&
             !(watch->launch = launch_of(session, &watch->spec.target.command)))
             return pl_no_memory(&session->error);
+        if (pl_cues_bind(watch))
+            return -EINVAL;
         for (size_t r = 0; r < watch->rule_count; r++) {
             if (list_actions(watch, &watch->rules[r]->spec.action) ||
                 list_actions(watch, &watch->rules[r]->spec.on_clear))
                 return pl_no_memory(&session->error);
         }
     }
-    return pl_feeds_make(session);
+    return pl_gate_check(session, path) ? -EINVAL : pl_feeds_make(session);
 }
 
 void pl_watch_free(struct pl_watch *watch)
@@ -265,10 +267,12 @@ void pl_watch_free(struct pl_watch *watch)
     pl_source_close(watch->source);
     pl_plan_clear(&watch->plan);
     pl_queue_clear(&watch->queue);
+    pl_queue_clear(&watch->peeks);
+    pl_roster_clear(&watch->arrivals);
     for (size_t i = 0; i < watch->feed_count; i++)
         pl_batch_free(watch->feeds[i].held);
     for (size_t i = 0; i < watch->rule_count; i++)
-        free_rule(watch->rules[i]);
+        pl_rule_free(watch->rules[i]);
     free(watch->feeds);
     free(watch->rules);
     free(watch->actions);

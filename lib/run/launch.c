@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "run/launch.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
@@ -11,6 +13,7 @@
 
 #include "action/exec.h"
 #include "base/thread.h"
+#include "run/control.h"
 
 enum {
     TERM_PATIENCE_MS = 2000
@@ -26,7 +29,7 @@ static int fail_to_run(const struct pl_launch *launch, int code, struct pl_error
                        : "check its path and that it is executable");
 }
 
-_Noreturn static void wait_and_exec(int gate, char *const argv[])
+_Noreturn static void wait_and_exec(int gate, char *const argv[], char *const variables[])
 {
     sigset_t none;
     char go;
@@ -38,13 +41,26 @@ _Noreturn static void wait_and_exec(int gate, char *const argv[])
     if (got == 1) {
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
-        execvp(argv[0], argv);
+        execvpe(argv[0], argv, variables);
         send(gate, &errno, sizeof(errno), MSG_NOSIGNAL);
     }
     _exit(127);
 }
 
-int pl_launch_fork(struct pl_launch *launch, struct pl_error *error)
+/* Made before the fork, after which a host with threads may not allocate. */
+static int make_environment(struct pl_strings *variables, const char *control)
+{
+    static const char key[] = PL_CONTROL_VARIABLE "=";
+    char own[sizeof(key) + PATH_MAX];
+    int result = 0;
+
+    for (char **at = environ; !result && at && *at; at++)
+        result = strncmp(*at, key, strlen(key)) ? pl_strings_add(variables, *at) : 0;
+    snprintf(own, sizeof(own), "%s%s", key, control ? control : "");
+    return result ? result : pl_strings_add(variables, own);
+}
+
+static int fork_with(struct pl_launch *launch, char *const variables[], struct pl_error *error)
 {
     /* Found out now, a wrong name leaves the old output files as they are. */
     int problem = pl_program_check(launch->argv->items[0]), ends[2];
@@ -56,7 +72,7 @@ int pl_launch_fork(struct pl_launch *launch, struct pl_error *error)
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        wait_and_exec(ends[1], launch->argv->items);
+        wait_and_exec(ends[1], launch->argv->items, variables);
     }
     launch->pid = pid < 0 ? 0 : pid;
     launch->pidfd = pid < 0 ? -1 : pidfd_open(pid, 0);
@@ -67,6 +83,16 @@ int pl_launch_fork(struct pl_launch *launch, struct pl_error *error)
         return pl_fail(error, code, "cannot start a process: %s; check ulimit -u and ulimit -n",
                        strerror(code));
     return 0;
+}
+
+int pl_launch_fork(struct pl_launch *launch, const char *control, struct pl_error *error)
+{
+    struct pl_strings variables = {0};
+    int result = make_environment(&variables, control) ? pl_no_memory(error)
+                                                       : fork_with(launch, variables.items, error);
+
+    pl_strings_clear(&variables);
+    return result;
 }
 
 int pl_launch_release(struct pl_launch *launch, struct pl_error *error)

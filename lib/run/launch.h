@@ -16,7 +16,8 @@ struct pl_launch {
     int status;    /* after `end`: its exit status, or 128 and its signal */
 };
 
-int pl_launch_fork(struct pl_launch *launch, struct pl_error *error);
+/* `control` is the path that it may send marks to, or NULL. */
+int pl_launch_fork(struct pl_launch *launch, const char *control, struct pl_error *error);
 /* Lets it call exec, and waits to hear that this worked. */
 int pl_launch_release(struct pl_launch *launch, struct pl_error *error);
 /*

@@ -50,8 +50,7 @@ static void take(struct pl_watch *watch, struct pl_batch *batch)
     if (spec->zeros || spec->per == PL_PER_TOTAL || spec->per == PL_PER_CPU)
         pl_roster_fill(&watch->roster, batch);
     pl_feeds_take(watch, batch);
-    for (size_t i = 0; i < watch->rule_count; i++)
-        pl_alert_feed(watch->rules[i]->alert, batch, pl_respond, watch->rules[i]);
+    pl_alerts_take(watch, batch);
     if (watch->rollup)
         pl_rollup_add(watch->rollup, batch);
     pl_batch_free(batch);
@@ -66,11 +65,18 @@ static bool take_batches(struct pmulua_session *session)
     for (; more && now < deadline; now = pl_now()) {
         more = false;
         for (size_t i = 0; i < session->watch_count; i++) {
-            struct pl_batch *batch = pl_queue_pop(&session->watches[i]->queue, now);
+            struct pl_watch *watch = session->watches[i];
+            struct pl_batch *batch;
 
+            /* Budgets do not wait behind a backlog of rows. */
+            while (watch->rule_count && (batch = pl_queue_pop(&watch->peeks, now))) {
+                pl_alerts_peek(watch, batch);
+                pl_batch_free(batch);
+            }
+            batch = pl_queue_pop(&watch->queue, now);
             more |= batch != NULL;
             if (batch)
-                take(session->watches[i], batch);
+                take(watch, batch);
         }
     }
     return more;
@@ -151,8 +157,10 @@ static void report_trouble(struct pmulua_session *session)
 
 static void end_run(struct pmulua_session *session)
 {
-    for (size_t i = 0; i < session->watch_count; i++)
+    for (size_t i = 0; i < session->watch_count; i++) {
         pl_feeds_finish(session->watches[i]);
+        pl_alerts_finish(session->watches[i]);
+    }
     pl_collect_serve(session, true);
     for (size_t i = 0; i < session->sink_count; i++)
         pl_sink_flush(session->sinks[i], true, 0);
@@ -176,6 +184,7 @@ static void end_run(struct pmulua_session *session)
         session->script_ops->call(session->script, session->exit_functions[i], "pmu.on_exit");
     pl_session_write_deferred(session);
     report_trouble(session);
+    pl_gate_close(session);
 }
 
 void *pl_rules_run(void *argument)
@@ -187,6 +196,7 @@ void *pl_rules_run(void *argument)
 
         pl_session_write_deferred(session);
         bool more = take_batches(session);
+        pl_cues_write_marks(session);
         if (last && !more)
             break;
         uint64_t timers = last ? PL_NEVER : run_timers(session), flush = flush_outputs(session);

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "rule/roster.h"
 #include "run/session.h"
 
 /* Batches that nothing is waiting for are handed over this often. */
@@ -18,6 +19,7 @@
 enum {
     TIMER,
     BELL,
+    CONTROL,
     SOURCES
 };
 
@@ -31,10 +33,62 @@ void pl_sampler_emit(void *context, struct pl_batch *batch)
 {
     struct pl_watch *watch = context;
 
+    if (watch->waiting) {
+        pl_roster_learn(&watch->arrivals, batch);
+        pl_batch_free(batch);
+        return;
+    }
+    /* A source tells of each identity once, and alerts must hear of those that sleep on. */
+    if (pl_map_count(&watch->arrivals)) {
+        pl_roster_fill(&watch->arrivals, batch);
+        pl_roster_clear(&watch->arrivals);
+    }
     batch->unix_offset_ns = pass.unix_offset_ns;
     pl_queue_push(&watch->queue, batch, pass.now);
     pass.queued = true;
     pass.urgent |= pl_watch_is_prompt(watch);
+}
+
+void pl_sampler_peek(void *context, struct pl_batch *batch)
+{
+    struct pl_watch *watch = context;
+
+    if (watch->waiting) {
+        pl_batch_free(batch);
+        return;
+    }
+    batch->unix_offset_ns = pass.unix_offset_ns;
+    pl_queue_push(&watch->peeks, batch, pass.now);
+    pass.queued = pass.urgent = true;
+}
+
+static void finish(struct pl_watch *watch, uint64_t end_ns)
+{
+    watch->source->ops->finish(watch->source, end_ns);
+    watch->finished = pass.urgent = true;
+}
+
+void pl_sampler_toggle(struct pl_watch *watch)
+{
+    uint64_t now = pl_now();
+
+    if (watch->finished)
+        return;
+    if (!watch->waiting) {
+        watch->stopped = now < watch->end_ns;
+        finish(watch, MIN(now, watch->end_ns));
+    } else if (now < watch->end_ns) {
+        watch->source->ops->restart(watch->source, now);
+        watch->waiting = false;
+        if (watch->spec.duration_ns)
+            watch->end_ns = MIN(watch->end_ns, now + watch->spec.duration_ns);
+    }
+}
+
+/* Worked out anew each time, because the date may be set meanwhile. */
+static uint64_t time_of(const struct pl_trigger_spec *trigger)
+{
+    return trigger->unix_ns ? pl_minus(trigger->unix_ns, pass.unix_offset_ns) : PL_NEVER;
 }
 
 /* The two clocks run at one rate, so their distance changes only when the date is set. */
@@ -67,7 +121,7 @@ static void ask_for_short_turns(void)
 static bool has_exited(const struct pmulua_session *session, const struct pollfd *launches,
                        const struct pl_watch *watch)
 {
-    bool endless = !watch->launch && !watch->spec.duration_ns;
+    bool endless = !watch->launch && (!watch->spec.duration_ns || watch->waiting);
 
     for (size_t i = 0; i < session->launch_count; i++) {
         if (launches[i].fd < 0 &&
@@ -81,14 +135,20 @@ static bool has_exited(const struct pmulua_session *session, const struct pollfd
 static uint64_t tend(struct pl_watch *watch, bool woken)
 {
     struct pl_source *source = watch->source;
-    bool ends = pass.now >= watch->end_ns;
+    uint64_t stop_ns = time_of(&watch->spec.stop), end_ns = MIN(watch->end_ns, stop_ns);
+    bool ends = pass.now >= end_ns;
 
+    if (watch->finished)
+        return PL_NEVER;
+    if (!ends && watch->waiting && pass.now >= time_of(&watch->spec.start))
+        pl_sampler_toggle(watch);
     if (!ends && (woken || pass.now >= source->due_ns))
         source->ops->serve(source, pl_now());
     if (!ends && !source->over)
-        return MIN(source->due_ns, watch->end_ns);
-    source->ops->finish(source, MIN(pl_now(), watch->end_ns));
-    pass.urgent = true;
+        return MIN(MIN(source->due_ns, MIN(watch->end_ns, stop_ns)),
+                   watch->waiting ? time_of(&watch->spec.start) : PL_NEVER);
+    watch->stopped = ends && stop_ns < watch->end_ns;
+    finish(watch, MIN(pl_now(), end_ns));
     return PL_NEVER;
 }
 
@@ -97,6 +157,21 @@ static void close_source(struct pl_watch *watch)
     pl_source_close(watch->source);
     watch->source = NULL;
     pl_plan_drop_anchors(&watch->plan);
+}
+
+/* A program that says when to stop counting has not asked to be ended. */
+static bool awaits_command(const struct pmulua_session *session, const struct pollfd *launches)
+{
+    for (size_t w = 0; !session->stopping && w < session->watch_count; w++) {
+        const struct pl_watch *watch = session->watches[w];
+
+        for (size_t i = 0; watch->stopped && i < session->launch_count; i++) {
+            if (launches[i].fd >= 0 &&
+                (session->launches[i] == watch->launch || session->launches[i]->ends_run))
+                return true;
+        }
+    }
+    return false;
 }
 
 static uint64_t tend_all(struct pmulua_session *session, struct pollfd *fds)
@@ -119,16 +194,16 @@ static uint64_t tend_all(struct pmulua_session *session, struct pollfd *fds)
             watch->end_ns = MIN(watch->end_ns, pass.now);
         uint64_t next = tend(watch, fds[SOURCES + i].revents);
         due = MIN(due, next);
-        if (next == PL_NEVER)
-            watch->source->over = true;
     }
     /* Closing can take tens of milliseconds, so it comes after every read. */
     for (size_t i = 0; i < session->watch_count; i++) {
-        if (session->watches[i]->source && session->watches[i]->source->over) {
+        if (session->watches[i]->source && session->watches[i]->finished) {
             close_source(session->watches[i]);
             fds[SOURCES + i].fd = -1;
         }
     }
+    if (due == PL_NEVER && pass.now < session->end_ns && awaits_command(session, launches))
+        return MIN(session->end_ns, PL_NEVER - 1);
     return due;
 }
 
@@ -138,6 +213,12 @@ static void sample(struct pmulua_session *session, struct pollfd *fds, size_t co
 
     for (;;) {
         read_clocks();
+        if (fds[BELL].revents) {
+            pl_bell_quiet(session->sampler_bell);
+            pl_cues_obey(session);
+        }
+        if (fds[CONTROL].revents)
+            pl_cues_receive(session, pass.unix_offset_ns);
         uint64_t due = tend_all(session, fds);
         if (due == PL_NEVER)
             return;
@@ -165,6 +246,8 @@ void *pl_sampler_run(void *argument)
     if (fds) {
         fds[TIMER].fd = session->timer_fd;
         fds[BELL].fd = session->sampler_bell;
+        fds[BELL].revents = POLLIN; /* for what came before there was a bell */
+        fds[CONTROL].fd = pl_control_fd(session->control);
         for (size_t i = 0; i < session->watch_count; i++)
             fds[SOURCES + i].fd =
                 session->watches[i]->source ? session->watches[i]->source->fd : -1;
@@ -178,6 +261,9 @@ void *pl_sampler_run(void *argument)
         session->failed = true;
     }
     free(fds);
+    /* Nobody would answer any more. */
+    pl_control_close(session->control);
+    session->control = NULL;
     session->sampled = true;
     pl_bell_ring(session->rules_bell);
     return NULL;

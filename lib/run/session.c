@@ -77,6 +77,10 @@ void pmulua_session_free(struct pmulua_session *session)
     for (size_t i = 0; i < session->sink_count; i++)
         pl_sink_free(session->sinks[i]);
     pl_exec_free(session->exec);
+    pl_control_close(session->control);
+    free(session->control_path);
+    free(session->cues.items);
+    free(session->marks.items);
     free(session->launches);
     free(session->watches);
     free(session->sinks);
@@ -138,9 +142,24 @@ int pmulua_session_set(struct pmulua_session *session, const char *key, const ch
 {
     if (!strcmp(key, "pids"))
         return add_pids(session, value);
+    if (!strcmp(key, "fail-on-alert")) {
+        session->gated = !strcmp(value, "true");
+        return session->gated || !strcmp(value, "false")
+                   ? 0
+                   : pl_fail(&session->error, EINVAL, "fail-on-alert is true or false");
+    }
+    if (!strcmp(key, "control")) {
+        if (!*value)
+            return pl_fail(&session->error, EINVAL, "the path is empty");
+        free(session->control_path);
+        session->control_path = strdup(value);
+        return session->control_path ? 0 : pl_no_memory(&session->error);
+    }
     if (strcmp(key, "duration"))
-        return pl_fail(&session->error, EINVAL,
-                       "unknown setting \"%.60s\"; the settings are duration and pids", key);
+        return pl_fail(
+            &session->error, EINVAL,
+            "unknown setting \"%.60s\"; the settings are control, duration, fail-on-alert and pids",
+            key);
     int result = pl_parse_duration(value, &session->duration_ns, &session->error);
     if (!result && !session->duration_ns)
         return pl_fail(&session->error, EINVAL, "the duration must be above 0");
@@ -190,7 +209,9 @@ int pmulua_session_status(const struct pmulua_session *session)
         if (session->launches[i]->status)
             return session->launches[i]->status;
     }
-    return session->failed ? 1 : session->script_status;
+    if (session->failed || session->script_status)
+        return session->failed ? 1 : session->script_status;
+    return session->gated && session->fired ? 3 : 0;
 }
 
 void pmulua_session_health(struct pmulua_session *session, struct pmulua_health *health)

@@ -6,8 +6,10 @@
 #include "action/exec.h"
 #include "base/map.h"
 #include "output/format.h"
-#include "rule/alert.h"
+#include "rule/absence.h"
+#include "rule/budget.h"
 #include "rule/rollup.h"
+#include "run/control.h"
 #include "run/launch.h"
 #include "run/queue.h"
 #include "source/source.h"
@@ -17,6 +19,7 @@ struct pl_watch;
 /* How the rules thread calls a script. Each call reports and counts its own errors. */
 struct pl_script_ops {
     double (*metric)(void *script, int function, struct pl_view *view, size_t column);
+    double (*test)(void *script, int function, struct pl_view *view);
     /* For on_row and on_interval: each row of a batch, then its end. */
     void (*row)(void *script, const struct pl_watch *watch, struct pl_view *view);
     void (*interval)(void *script, const struct pl_watch *watch, const struct pl_batch *batch);
@@ -37,7 +40,23 @@ struct pl_feed {
 struct pl_rule {
     struct pl_watch *watch;
     struct pl_alert_spec spec;
+    unsigned id;   /* from 1, in the session */
+    size_t column; /* of its metric, or PL_NO_COLUMN */
+    bool is_cue;   /* it starts or stops a watch */
+    /* One of these. */
     struct pl_alert *alert;
+    struct pl_budget *budget;
+    struct pl_absence *absence;
+};
+
+/* A signal, an alert that has fired, or a mark. */
+struct pl_cues {
+    struct pl_cue {
+        int signal;
+        const struct pl_rule *rule;
+        struct pl_mark mark;
+    } * items;
+    size_t count;
 };
 
 struct pl_watch {
@@ -53,7 +72,10 @@ struct pl_watch {
     struct pl_plan plan;
     struct pl_source *source; /* NULL once it is over */
     uint64_t end_ns;
-    struct pl_queue queue;
+    bool waiting;           /* for its start, and until then its batches are dropped */
+    struct pl_map arrivals; /* the identities in those */
+    bool finished, stopped; /* the latter by its `stop` */
+    struct pl_queue queue, peeks;
 
     /* The rules thread's. */
     struct pl_feed *feeds; /* its outputs, then those that are actions of its alerts */
@@ -68,6 +90,7 @@ struct pl_watch {
     struct pl_watch_stats {
         uint64_t intervals, late, lost;
     } stats;
+    bool had_target;
 };
 
 /* Whether something may act on each batch, so that it must not be kept waiting. */
@@ -96,9 +119,11 @@ struct pmulua_session {
     pmulua_notify_fn *notify;
     void *notify_context;
 
-    uint64_t duration_ns;
+    uint64_t duration_ns, end_ns;
     struct pl_ids pids;
     struct pl_strings command;
+    char *control_path;
+    bool gated; /* --fail-on-alert */
 
     const struct pl_script_ops *script_ops;
     void *script;
@@ -114,13 +139,17 @@ struct pmulua_session {
     int *exit_functions;
     size_t exit_function_count;
     struct pl_exec *exec;
+    struct pl_control *control;
+    unsigned rule_count;
+    bool fired;
     struct pl_map complaints; /* about actions: each is made once */
 
     bool sealed; /* the script has run, and nothing more can be declared */
     bool loaded, started, has_sampler, has_rules;
     pthread_t sampler, rules;
     int sampler_bell, rules_bell, timer_fd;
-    atomic_bool stopping, interrupted, sampled, failed;
+    atomic_bool stopping, interrupted, sampled, failed, cues_lost;
+    atomic_uint_least64_t signals; /* a bit for each that the sampler has yet to see */
     atomic_int script_status;
     atomic_uint_least64_t lost_intervals, late_intervals, failed_actions, script_errors;
     atomic_uint_least64_t sampler_cpu_ns, rules_cpu_ns;
@@ -129,7 +158,8 @@ struct pmulua_session {
     pthread_cond_t changed;
     struct pl_strings deferred; /* log lines, each after one digit for its level */
     struct pl_harvest harvest;
-    bool released; /* the commands have been let go */
+    struct pl_cues cues, marks; /* for the sampler, and from it for the outputs */
+    bool released;              /* the commands have been let go */
     bool done;
 };
 
@@ -159,6 +189,29 @@ int pl_feeds_open(struct pl_watch *watch, struct pl_error *error);
 void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch);
 void pl_feeds_finish(struct pl_watch *watch);
 
+/* alerts.c */
+int pl_rule_make(struct pl_rule *rule, struct pl_error *error);
+void pl_rule_free(struct pl_rule *rule);
+bool pl_watch_has_budget(const struct pl_watch *watch);
+void pl_alerts_take(struct pl_watch *watch, const struct pl_batch *batch);
+void pl_alerts_peek(struct pl_watch *watch, const struct pl_batch *batch);
+void pl_alerts_finish(struct pl_watch *watch);
+/* After loading, and at the end of the run. */
+int pl_gate_check(struct pmulua_session *session, const char *path);
+void pl_gate_close(struct pmulua_session *session);
+
+/* cues.c */
+int pl_cues_bind(struct pl_watch *watch);
+int pl_cues_listen(struct pmulua_session *session);
+/* From any thread. */
+int pl_cues_mark(struct pmulua_session *session, const char *name, struct pl_error *error);
+void pl_cues_alert(const struct pl_rule *rule);
+/* The sampler's: for what was posted, and for what the control socket has. */
+void pl_cues_obey(struct pmulua_session *session);
+void pl_cues_receive(struct pmulua_session *session, uint64_t unix_offset_ns);
+/* The rules thread's. */
+void pl_cues_write_marks(struct pmulua_session *session);
+
 /* respond.c */
 void pl_respond(void *rule, const struct pl_notice *notice);
 void pl_respond_to_failures(struct pmulua_session *session);
@@ -169,6 +222,9 @@ int pl_watch_check_actions(struct pl_watch *watch, struct pl_error *error);
 /* The threads. */
 void *pl_sampler_run(void *session);
 void pl_sampler_emit(void *watch, struct pl_batch *batch);
+void pl_sampler_peek(void *watch, struct pl_batch *batch);
+/* Starts a watch that is waiting, or stops one that is not, before it returns. */
+void pl_sampler_toggle(struct pl_watch *watch);
 void *pl_rules_run(void *session);
 
 /* collect.c: seals the roll-ups if the host is waiting for them, or `anyway`. */

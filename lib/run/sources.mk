@@ -1,7 +1,11 @@
 libpmulua_la_SOURCES += \
+	%D%/alerts.c \
 	%D%/check.c \
 	%D%/collect.c \
 	%D%/columns.c \
+	%D%/control.c \
+	%D%/control.h \
+	%D%/cues.c \
 	%D%/declare.c \
 	%D%/feed.c \
 	%D%/launch.c \

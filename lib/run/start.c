@@ -44,6 +44,7 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
         .announce = watch->spec.zeros || watch->rule_count || watch->rollup,
         .prompt = pl_watch_is_prompt(watch),
         .emit = pl_sampler_emit,
+        .peek = pl_watch_has_budget(watch) ? pl_sampler_peek : NULL,
         .context = watch,
     };
     int result = pl_plan_make(&watch->plan, &watch->spec, &watch->events, error);
@@ -98,11 +99,12 @@ static int for_each_watch(struct pmulua_session *session,
 
 static int open_everything(struct pmulua_session *session)
 {
-    int result = 0;
+    int result = pl_cues_listen(session);
 
     /* First, so that commands get the limits that we were given, and none of our counters. */
     for (size_t i = 0; !result && i < session->launch_count; i++)
-        result = pl_launch_fork(session->launches[i], &session->error);
+        result = pl_launch_fork(session->launches[i], pl_control_path(session->control),
+                                &session->error);
     if (result)
         return result;
     session->sampler_bell = pl_bell_new();
@@ -121,13 +123,16 @@ static int open_everything(struct pmulua_session *session)
 
 static void begin_counting(struct pmulua_session *session)
 {
+    session->end_ns = session->duration_ns ? pl_now() + session->duration_ns : PL_NEVER;
     for (size_t i = 0; i < session->watch_count; i++) {
         struct pl_watch *watch = session->watches[i];
         uint64_t now = pl_now();
 
         if (!watch->source)
             continue;
-        watch->end_ns = watch->spec.duration_ns ? now + watch->spec.duration_ns : PL_NEVER;
+        watch->waiting = watch->spec.start.given;
+        watch->end_ns =
+            watch->spec.duration_ns && !watch->waiting ? now + watch->spec.duration_ns : PL_NEVER;
         if (session->duration_ns)
             watch->end_ns = MIN(watch->end_ns, now + session->duration_ns);
         watch->source->ops->begin(watch->source, now);
@@ -149,9 +154,10 @@ static void announce(const struct pmulua_session *session)
         if (line.size > 300)
             more++;
         else
-            pl_buf_printf(&line, "%s%s (%s engine, every %s)", line.size ? ", " : "",
+            pl_buf_printf(&line, "%s%s (%s engine, every %s%s)", line.size ? ", " : "",
                           watch->spec.name, watch->plan.method == PL_BY_TASK ? "task" : "cpu",
-                          pl_format_duration(watch->spec.every_ns).text);
+                          pl_format_duration(watch->spec.every_ns).text,
+                          watch->spec.start.given ? ", once it is started" : "");
     }
     if (more)
         pl_buf_printf(&line, " and %zu more", more);

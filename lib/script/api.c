@@ -62,6 +62,23 @@ static int add_alert(lua_State *lua)
     struct pl_watch *watch = watch_at(lua, "alert");
 
     check(lua, pl_declare_alert(watch, keys_at(lua, 2, "watch:alert")));
+    /* Tagged as outputs and actions are, for another watch's start or stop. */
+    lua_createtable(lua, 1, 0);
+    lua_pushinteger(lua, watch->rules[watch->rule_count - 1]->id);
+    lua_rawseti(lua, -2, 1);
+    lua_createtable(lua, 0, 1);
+    lua_pushliteral(lua, "alert");
+    lua_setfield(lua, -2, "__kind");
+    lua_setmetatable(lua, -2);
+    return 1;
+}
+
+static int mark(lua_State *lua)
+{
+    struct pl_error error;
+
+    if (pl_cues_mark(session_of(lua), luaL_checkstring(lua, 1), &error))
+        return luaL_error(lua, "pmu.mark: %s", error.text);
     return 0;
 }
 
@@ -184,6 +201,7 @@ void pl_script_push_core(lua_State *lua)
         {"watch", new_watch},
         {"define", define},
         {"supported", supported},
+        {"mark", mark},
         {"stop", stop},
         {"timer", add_timer},
         {"on_exit", add_exit},

@@ -66,9 +66,20 @@ static int metric_body(lua_State *lua)
     return 0;
 }
 
-static double call_metric(void *context, int function, struct pl_view *view, size_t column)
+/* As anywhere in Lua, only nil and false are false. */
+static int test_body(lua_State *lua)
 {
-    struct pl_script *script = context;
+    struct call *call = push_function(lua);
+
+    pl_script_push_reader(lua);
+    lua_call(lua, 1, 1);
+    call->result = lua_toboolean(lua, -1);
+    return 0;
+}
+
+static double read_row(struct pl_script *script, lua_CFunction body, int function,
+                       struct pl_view *view, const char *role)
+{
     struct call call = {function, .result = NAN};
     /* One metric may read another. */
     struct pl_view *outer_view = script->view;
@@ -76,12 +87,22 @@ static double call_metric(void *context, int function, struct pl_view *view, siz
 
     script->view = view;
     script->read_missing = false;
-    run(script, metric_body, &call, view->schema->watch, view->schema->columns[column].name);
+    run(script, body, &call, view->schema->watch, role);
     if (script->read_missing)
         call.result = NAN;
     script->view = outer_view;
     script->read_missing = outer_missing;
     return call.result;
+}
+
+static double call_metric(void *script, int function, struct pl_view *view, size_t column)
+{
+    return read_row(script, metric_body, function, view, view->schema->columns[column].name);
+}
+
+static double call_test(void *script, int function, struct pl_view *view)
+{
+    return read_row(script, test_body, function, view, "a condition");
 }
 
 /* Pushes the rows that have been gathered for on_interval. */
@@ -173,5 +194,5 @@ static bool call_plain(void *script, int function, const char *role)
 }
 
 const struct pl_script_ops pl_lua_ops = {
-    call_metric, call_row, call_interval, call_notice, call_plain, pl_script_close,
+    call_metric, call_test, call_row, call_interval, call_notice, call_plain, pl_script_close,
 };

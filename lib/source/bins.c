@@ -54,9 +54,10 @@ static uint64_t before(uint64_t value, uint64_t elapsed, uint64_t whole)
     return MIN(value, (uint64_t)((long double)value * elapsed / whole));
 }
 
-void pl_bins_credit(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, uint64_t t1,
-                    const struct pl_reading *readings, unsigned flags)
+static void spread(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, uint64_t t1,
+                   const struct pl_reading *readings, unsigned flags)
 {
+    pl_peek_add(&bins->peek, who, readings, flags | PL_RAN);
     t1 = MAX(MIN(t1, bins->limit_ns), bins->closed_ns);
     t0 = MIN(MAX(t0, bins->closed_ns), t1);
 
@@ -91,8 +92,33 @@ void pl_bins_credit(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, 
     }
 }
 
+static void spread_above_floor(struct pl_bins *bins, struct pl_identity *who, uint64_t t0,
+                               uint64_t t1, const struct pl_reading *readings, unsigned flags)
+{
+    struct pl_reading rest[PL_MAX_EVENTS];
+    uint64_t cut = bins->floor_ns - t0;
+
+    for (size_t i = 0; i < bins->events; i++) {
+        rest[i] = readings[i];
+        rest[i].count -= bins->at_end[i] ? 0 : before(rest[i].count, cut, t1 - t0);
+        rest[i].enabled -= before(rest[i].enabled, cut, t1 - t0);
+        rest[i].running -= before(rest[i].running, cut, t1 - t0);
+    }
+    spread(bins, who, bins->floor_ns, t1, rest, flags);
+}
+
+void pl_bins_credit(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, uint64_t t1,
+                    const struct pl_reading *readings, unsigned flags)
+{
+    if (t0 >= bins->floor_ns)
+        spread(bins, who, t0, t1, readings, flags);
+    else if (t1 > bins->floor_ns)
+        spread_above_floor(bins, who, t0, t1, readings, flags);
+}
+
 void pl_bins_mark(struct pl_bins *bins, struct pl_identity *who, uint64_t time, unsigned flags)
 {
+    pl_peek_add(&bins->peek, who, NULL, flags);
     row_at(bins, index_of(bins, time), who, flags);
 }
 
@@ -100,6 +126,9 @@ void pl_bins_flag(struct pl_bins *bins, uint64_t t0, uint64_t t1, unsigned flags
 {
     size_t last = index_of(bins, t1);
 
+    if (t1 < bins->floor_ns)
+        return;
+    bins->peek.flags |= flags;
     for (size_t index = MIN(index_of(bins, t0 + 1), last); index <= last; index++) {
         struct pl_batch *batch = bin_at(bins, index);
 
@@ -134,8 +163,17 @@ void pl_bins_close(struct pl_bins *bins, uint64_t time)
     bins->starved = false;
 }
 
+void pl_bins_restart(struct pl_bins *bins, uint64_t time)
+{
+    bins->limit_ns = bins->floor_ns = MAX(time, bins->closed_ns + 1);
+    pl_bins_close(bins, bins->limit_ns);
+    bins->limit_ns = PL_NEVER;
+    pl_batch_free(pl_peek_take(&bins->peek, time));
+}
+
 void pl_bins_clear(struct pl_bins *bins)
 {
+    pl_batch_free(pl_peek_take(&bins->peek, 0));
     for (size_t i = 0; i < bins->count; i++)
         pl_batch_free(bins->open[i]);
     free(bins->open);

@@ -5,6 +5,7 @@
 
 #include "base/batch.h"
 #include "base/view.h"
+#include "source/peek.h"
 
 struct pl_bins {
     uint64_t every_ns;
@@ -15,7 +16,9 @@ struct pl_bins {
     bool at_end[PL_MAX_EVENTS];
     void (*emit)(void *context, struct pl_batch *batch);
     void *context;
+    struct pl_peek peek;
     /* Private. */
+    uint64_t floor_ns; /* what came before it is not wanted */
     struct pl_batch **open;
     size_t count;
     bool starved;
@@ -33,6 +36,8 @@ void pl_bins_mark(struct pl_bins *bins, struct pl_identity *who, uint64_t time, 
 void pl_bins_flag(struct pl_bins *bins, uint64_t t0, uint64_t t1, unsigned flags);
 /* Emits the bins that end by `time`; at the limit, the last short one too. */
 void pl_bins_close(struct pl_bins *bins, uint64_t time);
+/* Emits all that is open, and from then on drops the part of a slice that came before `time`. */
+void pl_bins_restart(struct pl_bins *bins, uint64_t time);
 void pl_bins_clear(struct pl_bins *bins);
 
 #endif

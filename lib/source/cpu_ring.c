@@ -228,14 +228,15 @@ void pl_cpu_ring_retick(struct pl_cpu_ring *ring, uint64_t period_ns)
     }
 }
 
+bool pl_cpu_ring_is_astray(const struct pl_cpu_ring *ring)
+{
+    return ring->phase_error_ns != PL_NEVER && ring->phase_error_ns > CLOSE_ENOUGH * 3 / 2;
+}
+
 void pl_cpu_ring_align(struct pl_cpu_ring *ring)
 {
-    uint64_t error = ring->phase_error_ns;
-
-    if (error == PL_NEVER)
-        return;
-    if (error > CLOSE_ENOUGH * 3 / 2) {
-        if (pl_now() % ring->config->timeline.tick_ns + CLOSE_ENOUGH > error)
+    if (pl_cpu_ring_is_astray(ring)) {
+        if (pl_now() % ring->config->timeline.tick_ns + CLOSE_ENOUGH > ring->phase_error_ns)
             return;
         pl_cpu_ring_retick(ring, 0);
     }

@@ -41,6 +41,7 @@ void pl_cpu_ring_fetch(struct pl_cpu_ring *ring, bool *overrun);
 void pl_cpu_ring_release(struct pl_cpu_ring *ring, bool *overrun);
 /* Restarts the ticks from now; with a period of 0, at their usual rate. */
 void pl_cpu_ring_retick(struct pl_cpu_ring *ring, uint64_t period_ns);
+bool pl_cpu_ring_is_astray(const struct pl_cpu_ring *ring);
 /* Restarts the ticks if this moment is closer to the grid than they are. */
 void pl_cpu_ring_align(struct pl_cpu_ring *ring);
 /*

@@ -33,6 +33,7 @@ static void gather(void *context, struct pl_batch *batch)
 {
     struct engine *engine = context;
 
+    batch->flags |= PL_PRESENT;
     if (!engine->closed) {
         engine->closed = batch;
         return;
@@ -69,6 +70,7 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
 
     engine->bins = (struct pl_bins){config->spec->every_ns, config->plan->events->count,
                                     .limit_ns = PL_NEVER, .emit = gather, .context = engine};
+    engine->bins.peek.events = config->peek ? engine->bins.events : 0;
     pl_hotplug_open(&engine->hotplug);
     if (pl_series_init(&engine->series, config->spec, config->log))
         return pl_no_memory(error);
@@ -76,6 +78,15 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
     for (size_t i = 0; !result && i < engine->online.count; i++)
         result = add_cpu(engine, (int)engine->online.items[i], error);
     return result;
+}
+
+static void schedule(struct engine *engine, uint64_t now)
+{
+    struct pl_source *source = &engine->source;
+
+    source->due_ns = pl_next_multiple(now, engine->bins.every_ns);
+    if (source->config.peek)
+        source->due_ns = MIN(source->due_ns, pl_next_multiple(now, PL_PEEK_PERIOD));
 }
 
 static void begin(struct pl_source *source, uint64_t now)
@@ -87,7 +98,7 @@ static void begin(struct pl_source *source, uint64_t now)
         pl_tap_enable(engine->cpus[i].tap); /* a failure shows at the first read */
         engine->cpus[i].read_ns = now;
     }
-    source->due_ns = pl_next_multiple(now, engine->bins.every_ns);
+    schedule(engine, now);
 }
 
 /* False if the CPU has been offline, which kills its counters for good. */
@@ -151,11 +162,21 @@ static void serve(struct pl_source *source, uint64_t now)
     }
     if (pl_hotplug_poll(&engine->hotplug, now))
         add_returned_cpus(engine, now);
+    pl_source_peek(source, &engine->bins.peek, now);
     pl_bins_close(&engine->bins, now);
     if (engine->closed)
         source->config.emit(source->config.context, engine->closed);
     engine->closed = NULL;
-    source->due_ns = pl_next_multiple(now, engine->bins.every_ns);
+    schedule(engine, now);
+}
+
+static void restart(struct pl_source *source, uint64_t now)
+{
+    struct engine *engine = (struct engine *)source;
+
+    engine->bins.limit_ns = MAX(now, engine->bins.closed_ns + 1);
+    serve(source, engine->bins.limit_ns);
+    engine->bins.limit_ns = PL_NEVER;
 }
 
 static void finish(struct pl_source *source, uint64_t end_ns)
@@ -188,5 +209,5 @@ static size_t descriptors(const struct pl_watch_spec *spec, const struct pl_plan
 }
 
 const struct pl_source_ops pl_cpu_totals = {
-    sizeof(struct engine), open_engine, begin, serve, finish, close_engine, descriptors,
+    sizeof(struct engine), open_engine, begin, serve, restart, finish, close_engine, descriptors,
 };

@@ -34,6 +34,7 @@ struct pl_ledger {
     struct pl_threads threads;
     bool filtered, blind, doubtful, starting;
     uint64_t resync_ns;
+    size_t matched; /* processes */
 };
 
 bool pl_ledger_needs_cgroups(const struct pl_watch_spec *spec)
@@ -200,6 +201,9 @@ static void present(struct pl_ledger *ledger, struct pl_process *process, struct
 
 static void remove_process(struct pl_ledger *ledger, struct pl_process *process, uint64_t time)
 {
+    const struct account *account = process->data;
+
+    ledger->matched -= account && account->matched;
     end_rows(ledger, process->data, time, PL_EXIT);
     free_account(process->data);
     pl_processes_remove(ledger->processes, process);
@@ -222,6 +226,7 @@ static void review(struct pl_ledger *ledger, struct pl_process *process, uint64_
     if (process->matched && !account->matched && ledger->filtered && !ledger->starting &&
         !is_young(process, time) && process->facts.pid != ledger->config->command_pid)
         account->flags |= PL_PARTIAL;
+    ledger->matched = ledger->matched + process->matched - account->matched;
     account->matched = process->matched;
     if (!process->matched)
         end_rows(ledger, account, time, 0);
@@ -374,6 +379,21 @@ void pl_ledger_tend(struct pl_ledger *ledger, uint64_t now)
         ledger->resync_ns = now + MAX(RESYNC_PERIOD, (pl_now() - now) * 100);
     }
     review_changes(ledger, now);
+}
+
+bool pl_ledger_has_target(struct pl_ledger *ledger, const struct pl_batch *batch)
+{
+    if ((!ledger->filtered || ledger->matched) &&
+        (!ledger->spec->target.cgroups.count ||
+         pl_cgroups_populated(ledger->cgroups, batch->end_ns)))
+        return true;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct pl_row *row = pl_batch_at(batch, i);
+
+        if ((row->flags & PL_RAN) && row->who->key != PL_KEY_UNATTRIBUTED)
+            return true;
+    }
+    return false;
 }
 
 bool pl_ledger_over(const struct pl_ledger *ledger)

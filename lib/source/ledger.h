@@ -31,6 +31,8 @@ void pl_ledger_reap(struct pl_ledger *ledger, uint64_t time);
 void pl_ledger_doubt(struct pl_ledger *ledger);
 /* Does what is due of that, and follows pidfiles. Call it when the rings are empty. */
 void pl_ledger_tend(struct pl_ledger *ledger, uint64_t now);
+/* Whether anything matched during a batch that is being closed. */
+bool pl_ledger_has_target(struct pl_ledger *ledger, const struct pl_batch *batch);
 bool pl_ledger_over(const struct pl_ledger *ledger);
 
 #endif

@@ -28,6 +28,14 @@ int pl_source_open(const struct pl_source_config *config, struct pl_source **out
     return result;
 }
 
+void pl_source_peek(const struct pl_source *source, struct pl_peek *peek, uint64_t now)
+{
+    struct pl_batch *batch = pl_peek_take(peek, now);
+
+    if (batch)
+        source->config.peek(source->config.context, batch);
+}
+
 void pl_source_close(struct pl_source *source)
 {
     if (source)

@@ -3,7 +3,7 @@
 #ifndef PL_SOURCE_SOURCE_H
 #define PL_SOURCE_SOURCE_H
 
-#include "base/batch.h"
+#include "source/peek.h"
 #include "source/plan.h"
 
 struct pl_source_config {
@@ -15,6 +15,8 @@ struct pl_source_config {
     bool prompt;                 /* an alert or a callback is waiting for each batch */
     /* Takes the batch. Batches come in order, with no gaps between them. */
     void (*emit)(void *context, struct pl_batch *batch);
+    /* NULL, or it takes a copy of the counts every millisecond, ahead of their batches. */
+    void (*peek)(void *context, struct pl_batch *batch);
     void *context;
 };
 
@@ -33,6 +35,8 @@ struct pl_source_ops {
     /* Starts counting. The first batch starts at `now`. */
     void (*begin)(struct pl_source *source, uint64_t now);
     void (*serve)(struct pl_source *source, uint64_t now);
+    /* Emits everything up to `now` in haste, to be thrown away. The next batch starts there. */
+    void (*restart)(struct pl_source *source, uint64_t now);
     /* Emits everything up to `end_ns`, which has just passed. */
     void (*finish)(struct pl_source *source, uint64_t end_ns);
     /* Also after a failed open. */
@@ -42,6 +46,9 @@ struct pl_source_ops {
 };
 
 extern const struct pl_source_ops pl_task_engine, pl_switch_engine, pl_cpu_totals;
+
+/* For the engines: hands the host what `peek` has gathered. */
+void pl_source_peek(const struct pl_source *source, struct pl_peek *peek, uint64_t now);
 
 int pl_source_open(const struct pl_source_config *config, struct pl_source **source,
                    struct pl_error *error);

@@ -9,6 +9,8 @@ libpmulua_la_SOURCES += \
 	%D%/ledger.c \
 	%D%/ledger.h \
 	%D%/libperf.h \
+	%D%/peek.c \
+	%D%/peek.h \
 	%D%/plan.c \
 	%D%/plan.h \
 	%D%/probe.c \

@@ -20,6 +20,8 @@
 #define PATIENCE (250 * PL_MS)
 /* Each drain begins with cold caches, so fewer of them cost less. */
 #define LONGEST_SLEEP (250 * PL_MS)
+#define SHORTEST_ALIGNED (500 * PL_US)
+#define TICKS_ARE_IN (200 * PL_US) /* after the grid */
 enum {
     BINS_AT_ONCE = 256
 };
@@ -48,7 +50,9 @@ static void choose_timing(struct engine *engine)
 {
     const struct pl_source_config *config = &engine->source.config;
     uint64_t every = config->spec->every_ns;
-    uint64_t longest = every >= 10 * PL_SECOND ? 100 * PL_MS : 10 * PL_MS;
+    uint64_t longest = config->peek              ? PL_PEEK_PERIOD
+                       : every >= 10 * PL_SECOND ? 100 * PL_MS
+                                                 : 10 * PL_MS;
     uint64_t ticks = (every + longest - 1) / longest;
     char text[32];
 
@@ -72,6 +76,16 @@ static void choose_timing(struct engine *engine)
 static void credit(void *context, const struct pl_slice *slice)
 {
     pl_ledger_credit(((struct engine *)context)->ledger, slice);
+}
+
+static void emit(void *context, struct pl_batch *batch)
+{
+    struct engine *engine = context;
+
+    /* Only alerts ask, and those make it announce. */
+    if (engine->source.config.announce && pl_ledger_has_target(engine->ledger, batch))
+        batch->flags |= PL_PRESENT;
+    engine->source.config.emit(engine->source.config.context, batch);
 }
 
 static int add_ring(struct engine *engine, int cpu, struct pl_error *error)
@@ -140,9 +154,9 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
     };
     pl_hotplug_open(&engine->hotplug);
     choose_timing(engine);
-    engine->bins =
-        (struct pl_bins){config->spec->every_ns, config->plan->events->count, .limit_ns = PL_NEVER,
-                         .emit = config->emit, .context = config->context};
+    engine->bins = (struct pl_bins){config->spec->every_ns, config->plan->events->count,
+                                    .limit_ns = PL_NEVER, .emit = emit, .context = engine};
+    engine->bins.peek.events = config->peek ? engine->bins.events : 0;
     for (size_t i = 0; i < engine->bins.events; i++)
         engine->bins.at_end[i] = config->plan->columns[i].origin == PL_FROM_SWITCHES;
     source->fd = epoll_create1(EPOLL_CLOEXEC);
@@ -158,8 +172,26 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
     return result ? result : pl_ledger_new(config, &engine->bins, blind, &engine->ledger, error);
 }
 
+/* Just after the ticks, unless they have to be aligned from the grid. */
+static uint64_t next_peek(const struct engine *engine, uint64_t now)
+{
+    uint64_t tick = engine->config.timeline.tick_ns;
+    uint64_t step = MAX(tick, PL_PEEK_PERIOD - PL_PEEK_PERIOD % tick);
+    uint64_t due = pl_next_multiple(now - TICKS_ARE_IN, step) + TICKS_ARE_IN;
+
+    for (size_t i = 0; i < engine->count; i++) {
+        if (tick >= SHORTEST_ALIGNED && pl_cpu_ring_is_astray(engine->rings[i]))
+            return MIN(due, pl_next_multiple(now, step));
+    }
+    return due;
+}
+
 static void schedule(struct engine *engine, uint64_t now)
 {
+    if (engine->source.config.peek) {
+        engine->source.due_ns = next_peek(engine, now);
+        return;
+    }
     uint64_t closes =
         pl_next_multiple(engine->bins.closed_ns, engine->bins.every_ns) + engine->lag_ns;
     uint64_t latest =
@@ -310,7 +342,7 @@ static void serve(struct pl_source *source, uint64_t now)
     if (now < source->due_ns) {
         while (epoll_wait(source->fd, woken, PL_COUNT(woken), 0) == PL_COUNT(woken))
             continue;
-    } else if (engine->config.timeline.tick_ns >= 500 * PL_US) {
+    } else if (engine->config.timeline.tick_ns >= SHORTEST_ALIGNED) {
         for (size_t i = 0; i < engine->count; i++)
             pl_cpu_ring_align(engine->rings[i]);
     }
@@ -323,7 +355,17 @@ static void serve(struct pl_source *source, uint64_t now)
         follow_hotplug(engine, now, news == PL_HOTPLUG_CHANGE);
     pl_ledger_tend(engine->ledger, now);
     advance(engine, now);
+    pl_source_peek(source, &engine->bins.peek, now);
     source->over = pl_ledger_over(engine->ledger);
+    schedule(engine, now);
+}
+
+static void restart(struct pl_source *source, uint64_t now)
+{
+    struct engine *engine = (struct engine *)source;
+
+    drain(engine, now);
+    pl_bins_restart(&engine->bins, now);
     schedule(engine, now);
 }
 
@@ -343,6 +385,7 @@ static void finish(struct pl_source *source, uint64_t end_ns)
     for (size_t i = 0; i < engine->count; i++)
         pl_cpu_ring_flush(engine->rings[i], end_ns);
     pl_ledger_reap(engine->ledger, PL_NEVER);
+    pl_source_peek(source, &engine->bins.peek, end_ns);
     close_until(engine, end_ns);
 }
 
@@ -367,5 +410,5 @@ static size_t descriptors(const struct pl_watch_spec *spec, const struct pl_plan
 }
 
 const struct pl_source_ops pl_switch_engine = {
-    sizeof(struct engine), open_engine, begin, serve, finish, close_engine, descriptors,
+    sizeof(struct engine), open_engine, begin, serve, restart, finish, close_engine, descriptors,
 };

@@ -24,6 +24,7 @@ void pl_tally_add(struct pl_tally *tally, struct pl_identity *who, const struct 
         tally->flags |= PL_LOST;
         return;
     }
+    pl_peek_add(&tally->peek, who, takings ? takings->readings : NULL, flags);
     row->flags |= flags;
     if (!takings)
         return;

@@ -7,12 +7,14 @@
 #define PL_SOURCE_TALLY_H
 
 #include "base/view.h"
+#include "source/peek.h"
 #include "source/tap.h"
 
 struct pl_tally {
     size_t events;
     struct pl_batch *batch; /* NULL until something is added */
     unsigned flags;         /* for the batch */
+    struct pl_peek peek;
     /* Private: what the wide taps have counted beyond the rows. */
     int64_t surplus[PL_MAX_EVENTS], surplus_ns;
     bool uncertain[PL_MAX_EVENTS];

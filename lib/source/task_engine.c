@@ -31,7 +31,7 @@ struct engine {
     int warned_of; /* the errno of the last refusal that was reported */
     bool discovers;
     int last_pid, scans_owed;
-    uint64_t start_ns, read_ns, slots;
+    uint64_t start_ns, read_ns, slots, peek_ns;
     uint64_t discover_ns, full_scan_ns, threads_ns;
 };
 
@@ -75,10 +75,12 @@ static void dismiss(struct engine *engine, struct pl_process *process, uint64_t 
     struct member *member = process->data;
 
     if (member) {
-        if (member->subject)
+        if (member->subject) {
             pl_subject_end(member->subject, now, exited ? PL_EXIT : 0);
-        else
+            engine->context.tally.flags |= PL_PRESENT;
+        } else {
             engine->refused--;
+        }
         pl_map_remove_id(&engine->members, (uintptr_t)member);
         free_member(member);
         process->data = NULL;
@@ -194,6 +196,7 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
                                         .told_of_changes = false};
 
     context->tally.events = config->plan->events->count;
+    context->tally.peek.events = config->peek ? context->tally.events : 0;
     context->tree = is_tree(&spec->target);
     engine->discovers =
         context->tree ? spec->per != PL_PER_TOTAL : !is_plain_pids(&spec->target, false);
@@ -228,7 +231,8 @@ static void begin(struct pl_source *source, uint64_t now)
     engine->start_ns = engine->read_ns = now;
     engine->discover_ns =
         source->config.spec->per == PL_PER_TOTAL && !engine->discovers ? PL_NEVER : now + PL_MS;
-    source->due_ns = MIN(next_read_ns(engine), engine->discover_ns);
+    engine->peek_ns = source->config.peek ? now + PL_PEEK_PERIOD : PL_NEVER;
+    source->due_ns = MIN(MIN(next_read_ns(engine), engine->discover_ns), engine->peek_ns);
 }
 
 static void take_exits(struct engine *engine, uint64_t now)
@@ -277,6 +281,15 @@ static void read_all(struct engine *engine, uint64_t now)
             pl_subject_read(member->subject, now);
     }
     pl_tally_settle(tally, special[PL_KEY_UNATTRIBUTED]);
+    if (pl_map_count(&engine->members) > engine->refused)
+        tally->flags |= PL_PRESENT;
+    if (!engine->source.config.peek)
+        return;
+    /* A process that cannot be counted may be passing its budget. */
+    tally->peek.flags |=
+        (tally->flags & (PL_LOST | PL_PARTIAL)) | (engine->refused ? PL_PARTIAL : 0);
+    pl_source_peek(&engine->source, &tally->peek, pl_now());
+    engine->peek_ns = engine->start_ns + pl_next_multiple(now - engine->start_ns, PL_PEEK_PERIOD);
 }
 
 static void close_interval(struct engine *engine, uint64_t now, bool last)
@@ -345,6 +358,8 @@ static void serve(struct pl_source *source, uint64_t now)
     take_exits(engine, now);
     if (reads)
         close_interval(engine, now, false);
+    else if (now >= engine->peek_ns)
+        read_all(engine, now);
     /* Straight after a read if possible: that saves a wake-up, and delays no read. */
     if (now + (reads ? 2 * PL_MS : 0) >= engine->discover_ns)
         discover(engine, pl_now());
@@ -352,6 +367,18 @@ static void serve(struct pl_source *source, uint64_t now)
     source->due_ns = next_read_ns(engine);
     if (engine->discover_ns < pl_minus(source->due_ns, 10 * PL_MS))
         source->due_ns = engine->discover_ns;
+    source->due_ns = MIN(source->due_ns, engine->peek_ns);
+}
+
+static void restart(struct pl_source *source, uint64_t now)
+{
+    struct engine *engine = (struct engine *)source;
+
+    take_exits(engine, now);
+    close_interval(engine, now, true);
+    engine->start_ns = now;
+    engine->slots = 0;
+    source->due_ns = now;
 }
 
 static void finish(struct pl_source *source, uint64_t end_ns)
@@ -370,6 +397,7 @@ static void close_engine(struct pl_source *source)
     pl_map_clear(&engine->members, free_member);
     pl_taps_clear(&engine->tree);
     pl_batch_free(engine->context.tally.batch);
+    pl_batch_free(engine->context.tally.peek.batch);
     pl_series_clear(&engine->context.series);
     pl_processes_free(engine->context.processes);
     pl_close(&source->fd);
@@ -400,5 +428,5 @@ static size_t descriptors(const struct pl_watch_spec *spec, const struct pl_plan
 }
 
 const struct pl_source_ops pl_task_engine = {
-    sizeof(struct engine), open_engine, begin, serve, finish, close_engine, descriptors,
+    sizeof(struct engine), open_engine, begin, serve, restart, finish, close_engine, descriptors,
 };

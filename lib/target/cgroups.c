@@ -23,7 +23,8 @@ struct pl_cgroups {
     struct pl_map by_id;
     uint64_t generation, walked_ns, next_walk_ns;
     size_t found; /* by the last walk, with what it spared */
-    bool in_namespace, has_v1;
+    uint64_t census_ns;
+    bool in_namespace, has_v1, populated;
 };
 
 static void add(struct pl_cgroups *cgroups, uint64_t id, const char *path)
@@ -107,6 +108,28 @@ bool pl_cgroups_hold(const struct pl_cgroups *cgroups, int pid)
     pl_file_read(text + 1, sizeof(text) - 1, "/proc/%d/cgroup", pid);
     const char *line = strstr(text, "\n0::");
     return !cgroups->globs.count || (line && pl_match_cgroup(&cgroups->globs, line + 4));
+}
+
+bool pl_cgroups_populated(struct pl_cgroups *cgroups, uint64_t now)
+{
+    const struct pl_cgroup *cgroup;
+    char text[128];
+
+    if (now < cgroups->census_ns)
+        return cgroups->populated;
+    uint64_t began = pl_now();
+    cgroups->populated = false;
+    PL_MAP_EACH(cgroup, &cgroups->by_id) {
+        if (!cgroup->matched)
+            continue;
+        pl_file_read(text, sizeof(text), "%s%s/cgroup.events", cgroups->root, cgroup->path);
+        /* The root has no such file. */
+        cgroups->populated = strstr(text, "populated 1") || !strcmp(cgroup->path, "/");
+        if (cgroups->populated)
+            break;
+    }
+    cgroups->census_ns = now + 100 * PL_MS + (pl_now() - began) * 100;
+    return cgroups->populated;
 }
 
 /* The perf_event controller is implicit, but reaches below the root only once any other is used. */

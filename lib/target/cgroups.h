@@ -24,6 +24,8 @@ struct pl_cgroup *pl_cgroups_find(struct pl_cgroups *cgroups, uint64_t id, uint6
 void pl_cgroups_created(struct pl_cgroups *cgroups, uint64_t id, const char *path, uint64_t now);
 const struct pl_map *pl_cgroups_all(const struct pl_cgroups *cgroups);
 bool pl_cgroups_hold(const struct pl_cgroups *cgroups, int pid);
+/* Whether a match has a process in it. The answer may be a tenth of a second old. */
+bool pl_cgroups_populated(struct pl_cgroups *cgroups, uint64_t now);
 /* Whether the kernel is likely to report every task as being in the root. */
 bool pl_cgroups_dormant(const struct pl_cgroups *cgroups);
 

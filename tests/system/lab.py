@@ -239,6 +239,9 @@ class Lab:
     def spawn(self, argv, user=None, **options):
         if user is not None:
             options.update(user=user, group=user, extra_groups=[])
+        # So that marks reach only this test's runs.
+        options["env"] = {**options.get("env", os.environ),
+                          "PMULUA_RUNTIME_DIR": str(self.folder / f"runtime{user or ''}")}
         options = {"stdin": subprocess.DEVNULL, "cwd": self.folder, **options}
         self.processes.append(subprocess.Popen(argv, start_new_session=True, **options))
         return self.processes[-1]

@@ -364,7 +364,6 @@ static void mistakes_are_refused_with_their_fix(void **state)
     }
     assert_int_equal(
         make((struct rule){"per-ms", .above = "5", .window_ms = 2 * PL_LONGEST_WINDOW}), 0);
-    assert_int_equal(pl_alert_column(alert), 1);
 }
 
 int main(void)

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A watch's alerts of every kind, and the verdict of --fail-on-alert. */
+#include <stdlib.h>
+
+#include "run/session.h"
+
+int pl_rule_make(struct pl_rule *rule, struct pl_error *error)
+{
+    const struct pl_alert_spec *spec = &rule->spec;
+    const struct pl_schema *schema = &rule->watch->schema;
+    int result = pl_alert_find_column(spec, schema, &rule->column, error);
+
+    if (result)
+        return result;
+    if (spec->budget.given)
+        return pl_budget_new(spec, schema, &rule->budget, error);
+    if (spec->absent_ns)
+        return pl_absence_new(spec, schema, &rule->absence, error);
+    return pl_alert_new(spec, schema, &rule->alert, error);
+}
+
+void pl_rule_free(struct pl_rule *rule)
+{
+    pl_alert_free(rule->alert);
+    pl_budget_free(rule->budget);
+    pl_absence_free(rule->absence);
+    pl_alert_spec_clear(&rule->spec);
+    free(rule);
+}
+
+bool pl_watch_has_budget(const struct pl_watch *watch)
+{
+    for (size_t i = 0; i < watch->rule_count; i++) {
+        if (watch->rules[i]->budget)
+            return true;
+    }
+    return false;
+}
+
+static void tell(void *context, const struct pl_notice *notice)
+{
+    struct pl_rule *rule = context;
+
+    rule->watch->session->fired |= notice->firing;
+    if (notice->firing && rule->is_cue)
+        pl_cues_alert(rule);
+    pl_respond(rule, notice);
+}
+
+void pl_alerts_take(struct pl_watch *watch, const struct pl_batch *batch)
+{
+    watch->had_target |= (batch->flags & PL_PRESENT) != 0;
+    for (size_t i = 0; i < watch->rule_count; i++) {
+        struct pl_rule *rule = watch->rules[i];
+
+        if (rule->alert)
+            pl_alert_feed(rule->alert, batch, tell, rule);
+        else if (rule->absence)
+            pl_absence_feed(rule->absence, batch, tell, rule);
+    }
+}
+
+void pl_alerts_peek(struct pl_watch *watch, const struct pl_batch *batch)
+{
+    for (size_t i = 0; i < watch->rule_count; i++) {
+        if (watch->rules[i]->budget)
+            pl_budget_feed(watch->rules[i]->budget, batch, tell, watch->rules[i]);
+    }
+}
+
+void pl_alerts_finish(struct pl_watch *watch)
+{
+    for (size_t i = 0; i < watch->rule_count; i++) {
+        if (watch->rules[i]->budget)
+            pl_budget_finish(watch->rules[i]->budget, tell, watch->rules[i]);
+    }
+}
+
+/* Why its silence proves nothing, or NULL. */
+static const char *doubt_of(const struct pl_rule *rule)
+{
+    const struct pl_watch *watch = rule->watch;
+
+    if (!watch->stats.intervals)
+        return "its watch never started";
+    if (rule->absence || (rule->alert && watch->had_target && pl_alert_evaluated(rule->alert)))
+        return NULL;
+    if (!watch->had_target)
+        return "nothing matched the target of its watch";
+    if (rule->alert)
+        return "its value was always missing, or the run was shorter than its window";
+    /* The cpu engine misses no start of a process. */
+    return pl_budget_doubt(rule->budget,
+                           PL_LOST | (watch->plan.method == PL_BY_TASK ? PL_PARTIAL : 0));
+}
+
+void pl_gate_close(struct pmulua_session *session)
+{
+    if (!session->gated)
+        return;
+    for (size_t w = 0; w < session->watch_count; w++) {
+        const struct pl_watch *watch = session->watches[w];
+
+        for (size_t i = 0; i < watch->rule_count; i++) {
+            const char *doubt = doubt_of(watch->rules[i]);
+
+            if (!doubt)
+                continue;
+            pl_log(&session->log, PMULUA_ERROR,
+                   "%s: the alert \"%s\" could not be decided, so the gate fails: %s",
+                   watch->spec.name, watch->rules[i]->spec.name, doubt);
+            session->failed = true;
+        }
+    }
+    if (session->script_errors) {
+        pl_log(&session->log, PMULUA_ERROR, "a call of the script failed, so the gate fails");
+        session->failed = true;
+    }
+}
+
+int pl_gate_check(struct pmulua_session *session, const char *path)
+{
+    bool can_fire = !session->gated || session->timer_count || session->exit_function_count;
+
+    for (size_t i = 0; i < session->watch_count; i++)
+        can_fire |= pl_watch_is_prompt(session->watches[i]);
+    return can_fire ? 0
+                    : pl_fail(&session->error, EINVAL,
+                              "%s: the script has no alert, so --fail-on-alert could never fail; "
+                              "add one with watch:alert",
+                              path);
+}

@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What starts and stops watches: signals, marks, times and alerts, on their way to the sampler. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/suggest.h"
+#include "base/thread.h"
+#include "run/session.h"
+
+enum {
+    MOST_CUES = 10000,
+    MARKS_AT_ONCE = 32
+};
+
+static bool names_rule(const struct pl_trigger_spec *trigger, const struct pl_rule *rule)
+{
+    return trigger->alert_id == rule->id ||
+           (trigger->alert && !strcmp(trigger->alert, rule->spec.name));
+}
+
+/* A watch's own alerts see nothing until it has started. */
+static int bind_alerts(struct pl_watch *watch, const struct pl_trigger_spec *trigger)
+{
+    struct pmulua_session *session = watch->session;
+    struct pl_suggest suggest = {.word = trigger->alert ? trigger->alert : ""};
+    bool starts = trigger == &watch->spec.start, found = !trigger->alert;
+
+    for (size_t w = 0; (trigger->alert || trigger->alert_id) && w < session->watch_count; w++) {
+        const struct pl_watch *other = session->watches[w];
+
+        for (size_t i = 0; !(starts && other == watch) && i < other->rule_count; i++) {
+            bool named = names_rule(trigger, other->rules[i]);
+
+            other->rules[i]->is_cue |= named;
+            found |= named;
+            pl_suggest_offer(&suggest, other->rules[i]->spec.name);
+        }
+    }
+    if (found)
+        return 0;
+    return pl_fail(&session->error, EINVAL, "%s: %s: no %swatch has an alert named \"%.60s\"; %s",
+                   watch->where, starts ? "start" : "stop", starts ? "other " : "", trigger->alert,
+                   pl_suggest_hint(&suggest, "declare it beside this watch"));
+}
+
+int pl_cues_bind(struct pl_watch *watch)
+{
+    const struct pl_watch_spec *spec = &watch->spec;
+    int result = bind_alerts(watch, &spec->start);
+
+    return result ? result : bind_alerts(watch, &spec->stop);
+}
+
+bool pmulua_session_wants_signal(const struct pmulua_session *session, int signal)
+{
+    for (size_t i = 0; signal > 0 && i < session->watch_count; i++) {
+        const struct pl_watch_spec *spec = &session->watches[i]->spec;
+
+        if (spec->start.signal == signal || spec->stop.signal == signal)
+            return true;
+    }
+    return false;
+}
+
+void pmulua_session_signal(struct pmulua_session *session, int signal)
+{
+    if (signal > 0 && signal < 64)
+        session->signals |= UINT64_C(1) << signal;
+    pl_bell_ring(session->sampler_bell);
+}
+
+static bool post(struct pmulua_session *session, struct pl_cues *cues, const struct pl_cue *cue)
+{
+    pthread_mutex_lock(&session->lock);
+    struct pl_cue *slot = cues->count < MOST_CUES ? PL_PUSH(cues->items, cues->count) : NULL;
+    if (slot)
+        *slot = *cue;
+    pthread_mutex_unlock(&session->lock);
+    pl_bell_ring(cues == &session->cues ? session->sampler_bell : session->rules_bell);
+    if (!slot && !atomic_exchange(&session->cues_lost, true))
+        pl_log(&session->deferred_log, PMULUA_WARNING,
+               "%d marks are waiting, so further ones are dropped; send fewer", MOST_CUES);
+    return slot != NULL;
+}
+
+static struct pl_cues collect(struct pmulua_session *session, struct pl_cues *cues)
+{
+    pthread_mutex_lock(&session->lock);
+    struct pl_cues taken = *cues;
+    *cues = (struct pl_cues){0};
+    pthread_mutex_unlock(&session->lock);
+    return taken;
+}
+
+int pl_cues_mark(struct pmulua_session *session, const char *name, struct pl_error *error)
+{
+    struct pl_cue cue = {.mark.mono_ns = pl_now()};
+    int result = pl_mark_check(name, error);
+
+    if (result)
+        return result;
+    cue.mark.unix_ns = pl_clock(CLOCK_REALTIME);
+    snprintf(cue.mark.name, sizeof(cue.mark.name), "%s", name);
+    if (!post(session, &session->cues, &cue))
+        return pl_fail(error, ENOBUFS, "too many marks are waiting; send fewer");
+    return 0;
+}
+
+int pmulua_session_mark(struct pmulua_session *session, const char *name)
+{
+    return pl_cues_mark(session, name, &session->error);
+}
+
+void pl_cues_alert(const struct pl_rule *rule)
+{
+    post(rule->watch->session, &rule->watch->session->cues, &(struct pl_cue){.rule = rule});
+}
+
+static bool matches(const struct pl_trigger_spec *trigger, const struct pl_cue *cue)
+{
+    if (cue->signal)
+        return trigger->signal == cue->signal;
+    if (cue->rule)
+        return names_rule(trigger, cue->rule);
+    return trigger->mark && !strcmp(trigger->mark, cue->mark.name);
+}
+
+/* One cue does one thing to a watch, so that the same signal can start it and then stop it. */
+static void obey(struct pmulua_session *session, const struct pl_cue *cue)
+{
+    for (size_t i = 0; i < session->watch_count; i++) {
+        struct pl_watch *watch = session->watches[i];
+
+        if (watch->source && matches(watch->waiting ? &watch->spec.start : &watch->spec.stop, cue))
+            pl_sampler_toggle(watch);
+    }
+    if (cue->mark.name[0])
+        post(session, &session->marks, cue);
+}
+
+void pl_cues_obey(struct pmulua_session *session)
+{
+    uint64_t signals = atomic_exchange(&session->signals, 0);
+    struct pl_cues cues = collect(session, &session->cues);
+
+    for (int signal = 1; signal < 64; signal++) {
+        if (signals >> signal & 1)
+            obey(session, &(struct pl_cue){.signal = signal});
+    }
+    for (size_t i = 0; i < cues.count; i++)
+        obey(session, &cues.items[i]);
+    free(cues.items);
+}
+
+void pl_cues_receive(struct pmulua_session *session, uint64_t unix_offset_ns)
+{
+    struct pl_cue cue = {0};
+
+    /* Only so many, so that a flood of them cannot keep the counters from being read. */
+    for (int i = 0; i < MARKS_AT_ONCE && pl_control_receive(session->control, &cue.mark); i++) {
+        if (!cue.mark.name[0])
+            continue;
+        cue.mark.unix_ns = cue.mark.mono_ns + unix_offset_ns;
+        obey(session, &cue);
+        pl_control_answer(session->control);
+    }
+}
+
+int pl_cues_listen(struct pmulua_session *session)
+{
+    bool needed = session->control_path, useful = session->launch_count;
+    struct pl_error ignored;
+
+    for (size_t w = 0; w < session->watch_count; w++) {
+        const struct pl_watch *watch = session->watches[w];
+
+        needed |= watch->spec.start.mark || watch->spec.stop.mark;
+        for (size_t i = 0; i < watch->feed_count; i++)
+            useful |= watch->feeds[i].output.format->mark != NULL;
+    }
+    if (needed)
+        return pl_control_open(session->control_path, &session->control, &session->error);
+    /* If this fails, whoever sends a mark is told. */
+    if (useful)
+        pl_control_open(NULL, &session->control, &ignored);
+    return 0;
+}
+
+static void write_marks(struct pmulua_session *session, struct pl_sink *sink,
+                        const struct pl_cues *marks)
+{
+    for (size_t w = 0; w < session->watch_count; w++) {
+        for (size_t i = 0; !session->watches[w]->failed && i < session->watches[w]->feed_count;
+             i++) {
+            struct pl_output *output = &session->watches[w]->feeds[i].output;
+
+            if (output->sink != sink || output->notices_only || !output->format->mark)
+                continue;
+            for (size_t m = 0; m < marks->count && pl_sink_admits_notice(sink); m++)
+                output->format->mark(output, &marks->items[m].mark);
+            pl_sink_flush(sink, true, pl_now());
+            return;
+        }
+    }
+}
+
+void pl_cues_write_marks(struct pmulua_session *session)
+{
+    /* The sampler has gone, and will forward no more. */
+    struct pl_cues lists[] = {collect(session, &session->marks),
+                              session->sampled ? collect(session, &session->cues)
+                                               : (struct pl_cues){0}};
+
+    for (size_t l = 0; l < PL_COUNT(lists); l++) {
+        size_t count = 0;
+
+        for (size_t i = 0; i < lists[l].count; i++) {
+            if (lists[l].items[i].mark.name[0])
+                lists[l].items[count++] = lists[l].items[i];
+        }
+        lists[l].count = count;
+        for (size_t i = 0; count && i < session->sink_count; i++)
+            write_marks(session, session->sinks[i], &lists[l]);
+        free(lists[l].items);
+    }
+}
