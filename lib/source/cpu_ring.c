@@ -214,8 +214,10 @@ void pl_cpu_ring_fetch(struct pl_cpu_ring *ring, bool *overrun)
         /* The kernel wrote them a while ago, and probably from another CPU. */
         __builtin_prefetch((const char *)header + 512);
         __builtin_prefetch((const char *)header + 576);
-        ring->pending = pl_record_decode(header, ring->config->with_cgroups, &ring->next) &&
-                        (ring->next.type != PL_RECORD_SAMPLE || place_sample(ring, &ring->next));
+        if (!pl_record_decode(header, ring->config->with_cgroups, &ring->next))
+            continue;
+        ring->next.time += (uint64_t)ring->config->clock_offset_ns;
+        ring->pending = ring->next.type != PL_RECORD_SAMPLE || place_sample(ring, &ring->next);
     }
 }
 

@@ -9,6 +9,7 @@ struct pl_cpu_ring_config {
     struct pl_timeline_config timeline;
     uint64_t fast_tick_ns; /* for groups that take turns: each turn needs several samples */
     size_t bytes;
+    int64_t clock_offset_ns; /* the kernel stamps records with no regard to time namespaces */
     bool with_tasks, with_cgroups;
 };
 

@@ -149,6 +149,7 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
     engine->config = (struct pl_cpu_ring_config){
         .timeline = {config->plan, 0, pl_proc_in_namespace(), credit, engine,
                      .without_idle = !pl_target_is_system(&config->spec->target)},
+        .clock_offset_ns = pl_proc_clock_offset(),
         .with_tasks = pl_ledger_needs_tasks(config->spec),
         .with_cgroups = pl_ledger_needs_cgroups(config->spec),
     };

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 /* From the kernel's sched.h; /proc/PID/stat shows them. */
@@ -158,4 +159,16 @@ bool pl_proc_in_namespace(void)
     struct stat info;
 
     return !stat("/proc/self/ns/pid", &info) && info.st_ino != FIRST_PID_NAMESPACE;
+}
+
+int64_t pl_proc_clock_offset(void)
+{
+    char text[256];
+
+    pl_file_read(text, sizeof(text), "/proc/self/timens_offsets");
+    char *at = strstr(text, "monotonic");
+    if (!at)
+        return 0;
+    int64_t seconds = strtoll(at + strlen("monotonic"), &at, 10);
+    return seconds * (int64_t)PL_SECOND + strtoll(at, NULL, 10);
 }

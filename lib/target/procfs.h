@@ -37,5 +37,7 @@ int pl_proc_last_pid(void);
 int pl_proc_check(struct pl_error *error);
 /* Inside a pid namespace, the tasks outside it have pid 0, like idle. */
 bool pl_proc_in_namespace(void);
+/* How far a time namespace has set CLOCK_MONOTONIC ahead of the kernel's own. */
+int64_t pl_proc_clock_offset(void);
 
 #endif

@@ -202,6 +202,20 @@ def test_intervals_leave_no_gaps_and_are_on_the_machines_clocks(lab, engine):
     assert all(row["duration_ns"] < 2 * MS or "late" in row["flags"] for row in rows)
 
 
+@pytest.mark.needs("root", "all_processes", "breakpoints")
+@pytest.mark.skipif(not os.path.exists("/proc/self/ns/time"), reason="needs time namespaces")
+@pytest.mark.parametrize("seconds", [-1, 1000])
+def test_in_a_time_namespace_counts_fall_in_its_own_bins(lab, seconds):
+    job = lab.worker()
+    monitor = lab.start(watch(process=job.name, events=BREAKPOINT, engine="cpu"),
+                        under=["unshare", "--time", f"--monotonic={seconds}"])
+    start = time.monotonic_ns() + seconds * 1000 * MS
+    job.do("work 100 + nap 100 + work 100")
+    rows = [row for row in monitor.finish() if row[BREAKPOINT]]
+    assert total(rows, BREAKPOINT) == 200
+    assert start <= rows[0]["mono_ns"] <= rows[-1]["mono_ns"] - 50 * MS
+
+
 @both_engines
 def test_user_and_kernel_mode_are_told_apart(lab, engine):
     if not machine()["kernel_mode"]:
