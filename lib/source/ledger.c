@@ -109,6 +109,19 @@ static struct pl_identity *cgroup_identity(struct pl_ledger *ledger, struct pl_c
     return cgroup->identity;
 }
 
+/* No record tells of a move to another cgroup: it shows when the task next runs. */
+static void note_outsider(struct pl_ledger *ledger, struct pl_process *process,
+                          struct pl_thread *thread, uint64_t time)
+{
+    bool per_thread = ledger->spec->per == PL_PER_THREAD;
+    struct account *account = per_thread ? thread->data : process->data;
+
+    /* In a threaded subtree, the rest of its process may have stayed. */
+    if (account && pl_series_is_task(account->identity) && !thread->exited &&
+        (per_thread || !pl_cgroups_hold(ledger->cgroups, process->facts.pid)))
+        end_rows(ledger, account, time, 0);
+}
+
 /* Credits a slice whose process, if that matters, is known to match. Both may be NULL. */
 static void credit_matched(struct pl_ledger *ledger, const struct pl_slice *slice,
                            struct pl_process *process, struct pl_thread *thread)
@@ -119,8 +132,11 @@ static void credit_matched(struct pl_ledger *ledger, const struct pl_slice *slic
     enum pl_per per = ledger->spec->per;
     struct pl_identity *who = NULL;
 
-    if (cgroup && !cgroup->matched)
+    if (cgroup && !cgroup->matched) {
+        if (process && thread)
+            note_outsider(ledger, process, thread, slice->t1);
         return;
+    }
     if (per != PL_PER_THREAD)
         thread = NULL;
     if (ledger->cgroups && !cgroup) {

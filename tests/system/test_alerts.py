@@ -76,6 +76,21 @@ def test_below_sees_the_zeros_of_a_process_that_never_runs(lab, engine):
                                           ["cleared", str(job.pid), "nil"]]
 
 
+@pytest.mark.needs("cgroups")
+@pytest.mark.parametrize("per", ["process", "thread"])
+def test_a_process_that_leaves_the_cgroup_no_longer_matches(lab, per):
+    (path, inside), (_, outside), job = lab.cgroup("-in"), lab.cgroup("-out"), lab.worker()
+    (inside / "cgroup.procs").write_text(str(job.pid))
+    monitor = lab.start(watch(cgroup=path, per=per) +
+                        alert(above=50, window="1m", action=PRINT, on_clear=PRINT))
+    job.do("faults 100")
+    monitor.says("firing")
+    (outside / "cgroup.procs").write_text(str(job.pid))
+    job.do("faults 100")
+    assert states(monitor.stop()) == [["firing", str(job.pid), "nil"],
+                                      ["cleared", str(job.pid), "unmatched"]]
+
+
 def test_a_metric_is_computed_on_the_windows_sums(lab):
     job = lab.worker()
     monitor = lab.start(
