@@ -478,6 +478,7 @@ int pl_ledger_new(const struct pl_source_config *config, struct pl_bins *bins, b
 
         result = pl_processes_new(&table, config->log, &ledger->processes, error);
         ledger->threads.processes = ledger->processes;
+        ledger->threads.blind = blind;
         ledger->starting = true;
         if (!result)
             review_changes(ledger, 0); /* which is in the first bin, whenever that begins */

@@ -62,7 +62,7 @@ struct pl_thread *pl_threads_load(struct pl_threads *table, int pid, int tid, ui
     bool missing = pl_proc_stat(pid, tid, &stat) != 0;
     thread = add(table, process, tid, time);
     if (thread && !process)
-        thread->stranger = missing;
+        thread->stranger = missing || table->blind;
     else if (thread && (missing || stat.exiting))
         mark_exited(table, thread, pl_now()); /* the report of that may have been missed */
     return thread;

@@ -17,9 +17,10 @@ struct pl_thread {
     char name[PL_COMM_BYTES + 1]; /* private */
 };
 
-/* Zeroed but for `processes`, it is empty. */
+/* Zeroed but for `processes` and `blind`, it is empty. */
 struct pl_threads {
     struct pl_processes *processes;
+    bool blind; /* some CPUs report nothing, so a whole life may pass unseen */
     struct pl_map by_tid;
     struct pl_map dying, buried; /* by address, oldest first */
     struct pl_ids listing;

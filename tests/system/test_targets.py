@@ -203,6 +203,21 @@ def test_per_cpu_and_chosen_cpus(lab):
     assert sums(lab.rows("one.csv"), "pid") == {job.pid: 20}
 
 
+@pytest.mark.needs("all_processes", "two_cpus", "breakpoints")
+def test_a_zombie_that_was_born_on_an_unwatched_cpu_keeps_its_counts(lab):
+    program, mask = lab.program(), os.sched_getaffinity(0)
+    monitor = lab.start(watch(process=lab.name("job"), cpus=CPUS[0], events=BREAKPOINT))
+    monitor.pause()
+    os.sched_setaffinity(0, {CPUS[1]})
+    try:
+        job = lab.spawn([program, "pin", str(CPUS[0]), "+", "work", "100"])
+    finally:
+        os.sched_setaffinity(0, mask)
+    os.waitid(os.P_PID, job.pid, os.WEXITED | os.WNOWAIT)
+    monitor.resume()
+    assert total(monitor.finish(), BREAKPOINT) == 100
+
+
 @both_engines
 @exact
 @pytest.mark.parametrize("per", [None, "process"])
