@@ -197,8 +197,9 @@ static void take_row(struct pl_alert *alert, const struct pl_batch *batch, const
     pl_identity_assign(&state->who, row->who);
     state->window.sum->who = state->who;
     state->ending = row->flags & (PL_GONE | PL_EXIT);
-    if (((row->flags & PL_RAN) && pl_window_add(&state->window, batch->last_slot, row->readings)) ||
-        (row->flags & PL_LOST))
+    bool usable = (row->flags & (PL_RAN | PL_BACKLOG)) == PL_RAN;
+    if ((usable && pl_window_add(&state->window, batch->last_slot, row->readings)) ||
+        (row->flags & (PL_LOST | PL_BACKLOG)))
         state->unknown_to = batch->last_slot + 1;
     if (!state->awake)
         state->awake = !pl_map_add_id(&alert->awake, key, state);

@@ -151,7 +151,7 @@ void pl_rollup_add(struct pl_rollup *rollup, const struct pl_batch *batch)
         }
         series->sum->flags |= row->flags;
         pl_readings_add(series->sum->readings, row->readings, schema->events);
-        for (size_t i = 0; i < schema->events; i++) {
+        for (size_t i = 0; !(row->flags & PL_BACKLOG) && i < schema->events; i++) {
             const struct pl_reading *reading = &row->readings[i];
             double rate = pl_reading_estimate(reading) * schema->columns[i].scale / seconds;
 

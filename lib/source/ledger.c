@@ -22,6 +22,7 @@ struct account {
     struct pl_reading *carry;
     struct pl_runner carried_by;
     int carried_on;
+    uint64_t carried_from_ns;
 };
 
 struct pl_ledger {
@@ -172,8 +173,10 @@ static void carry(struct pl_ledger *ledger, struct pl_thread *thread, const stru
 {
     struct account *account = account_of(&thread->data);
 
-    if (account && !account->carry)
+    if (account && !account->carry) {
         account->carry = calloc(ledger->bins->events, sizeof(*account->carry));
+        account->carried_from_ns = slice->t0;
+    }
     if (!account || !account->carry)
         return;
     pl_readings_add(account->carry, slice->readings, ledger->bins->events);
@@ -190,6 +193,8 @@ static void pay_carry(struct pl_ledger *ledger, struct pl_thread *thread, uint64
         return;
     struct pl_slice slice = {account->carried_by, account->carried_on, process->born_ns, time, 0,
                              account->carry};
+    if (account->carried_from_ns < ledger->bins->closed_ns)
+        slice.flags = PL_LATE | PL_BACKLOG;
     if (is_young(process, time))
         credit_matched(ledger, &slice, process, thread);
     thread->last_ns = MAX(thread->last_ns, time);

@@ -63,6 +63,18 @@ def test_sustained_lets_a_short_burst_pass(lab, engine):
     assert fired["mono_ns"] - began >= 1000 * MS
 
 
+@pytest.mark.needs("all_processes")
+def test_work_before_an_exec_is_not_taken_for_a_burst(lab):
+    parent, program = lab.worker("parent"), lab.program("late")
+    monitor = lab.start(watch(process=lab.name("late"), metrics="cpu-percent", every="1ms") +
+                        alert(metric="cpu-percent", above=150, action=PRINT))
+    expected = parent.do(f"child busy 400 / exec {program} nap 20")
+    rows = monitor.finish()
+    assert expected - 2 <= total(rows) <= expected
+    assert all("late" in row["flags"] for row in rows if row["cpu-percent"] > 150)
+    assert states(monitor) == []
+
+
 @both_engines
 def test_below_sees_the_zeros_of_a_process_that_never_runs(lab, engine):
     job = lab.worker()
