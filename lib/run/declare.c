@@ -103,6 +103,7 @@ static int settle_target(struct pmulua_session *session, struct pl_watch_spec *s
             error, EINVAL,
             "%s: signals belong to the daemon; use a mark, and send it with \"pmulua mark\"",
             spec->start.signal ? "start" : "stop");
+    session->pids_taken |= pl_target_is_system(target);
     if (pl_target_is_system(target) && take_default_target(session, target))
         return pl_no_memory(error);
     if (spec->per == PL_PER_DEFAULT)
@@ -238,6 +239,11 @@ int pl_declare_end(struct pmulua_session *session, const char *path)
                        "%s: the script declares no watch; add one, as in "
                        "require(\"pmulua\").watch { process = \"nginx\" }",
                        path);
+    if (session->pids.count && !session->pids_taken)
+        pl_log(&session->log, PMULUA_WARNING,
+               "%s: every watch names its own target, so the pids of -p are not watched; leave "
+               "process, cgroup and command out of the watch that should take them",
+               path);
     if (session->command.count) {
         struct pl_launch *launch = launch_of(session, &session->command);
 

@@ -121,6 +121,7 @@ struct pmulua_session {
 
     uint64_t duration_ns, end_ns;
     struct pl_ids pids;
+    bool pids_taken; /* by some watch */
     struct pl_strings command;
     char *control_path;
     bool gated; /* --fail-on-alert */

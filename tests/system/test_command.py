@@ -32,6 +32,14 @@ def test_duration_and_quiet(lab):
 
 
 @pytest.mark.needs("own_processes")
+def test_pids_that_no_watch_takes_are_told_of(lab):
+    job = lab.worker()
+    before = ["-d", "10ms", "-p", job.pid]
+    assert "not watched" in lab.run(watch(process=lab.name("other")), before=before).stderr
+    assert "not watched" not in lab.run(watch(), before=before).stderr
+
+
+@pytest.mark.needs("own_processes")
 @pytest.mark.parametrize("command, status", [("exit 0", 0), ("exit 42", 42), ("kill -9 $$", 137)])
 def test_the_commands_status_is_passed_on(lab, command, status):
     lab.run(watch(), "--", "sh", "-c", command, status=status)
