@@ -112,7 +112,7 @@ static bool exits_within(const struct pl_launch *launch, int timeout_ms)
     return poll(&(struct pollfd){launch->pidfd, POLLIN, 0}, 1, timeout_ms) == 1;
 }
 
-void pl_launch_end(struct pl_launch *launch, bool interrupted, const struct pl_log *log)
+void pl_launch_end(struct pl_launch *launch, const struct pl_log *log)
 {
     bool held = launch->gate >= 0, running = !held && !exits_within(launch, 0);
     int status = 0;
@@ -124,8 +124,6 @@ void pl_launch_end(struct pl_launch *launch, bool interrupted, const struct pl_l
                launch->argv->items[0], launch->pid);
     else if (launch->pid && waitpid(launch->pid, &status, 0) > 0 && !held && !running)
         launch->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    if (interrupted && (launch->status == 128 + SIGINT || launch->status == 128 + SIGTERM))
-        launch->status = 0;
     launch->pid = 0;
     pl_close(&launch->pidfd);
     pl_close(&launch->gate);

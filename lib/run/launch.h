@@ -22,8 +22,8 @@ int pl_launch_fork(struct pl_launch *launch, const char *control, struct pl_erro
 int pl_launch_release(struct pl_launch *launch, struct pl_error *error);
 /*
  * Reaps it; until then /proc can still name it. One that is still running is sent SIGTERM, and its
- * status does not count. Neither does a death by the signal that `interrupted` the run.
+ * status does not count.
  */
-void pl_launch_end(struct pl_launch *launch, bool interrupted, const struct pl_log *log);
+void pl_launch_end(struct pl_launch *launch, const struct pl_log *log);
 
 #endif

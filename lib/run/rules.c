@@ -171,7 +171,7 @@ static void end_run(struct pmulua_session *session)
         pthread_cond_wait(&session->changed, &session->lock);
     pthread_mutex_unlock(&session->lock);
     for (size_t i = 0; i < session->launch_count; i++)
-        pl_launch_end(session->launches[i], session->interrupted, &session->log);
+        pl_launch_end(session->launches[i], &session->log);
     for (size_t i = 0; i < session->sink_count; i++) {
         if (!pl_sink_finish(session->sinks[i]))
             session->failed = true;

@@ -2,6 +2,7 @@
 /* A session's life, and what the host sets. */
 #include "run/session.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -69,7 +70,7 @@ void pmulua_session_free(struct pmulua_session *session)
     if (session->script)
         session->script_ops->close(session->script);
     for (size_t i = 0; i < session->launch_count; i++) {
-        pl_launch_end(session->launches[i], true, &session->log);
+        pl_launch_end(session->launches[i], &session->log);
         free(session->launches[i]);
     }
     for (size_t i = 0; i < session->watch_count; i++)
@@ -206,8 +207,12 @@ int pmulua_session_wait(struct pmulua_session *session, int timeout_ms)
 int pmulua_session_status(const struct pmulua_session *session)
 {
     for (size_t i = 0; i < session->launch_count; i++) {
-        if (session->launches[i]->status)
-            return session->launches[i]->status;
+        int status = session->launches[i]->status;
+        /* Judged only now: Ctrl-C can end the command, and so the run, before the host hears it. */
+        bool shared = session->interrupted && (status == 128 + SIGINT || status == 128 + SIGTERM);
+
+        if (status && !shared)
+            return status;
     }
     if (session->failed || session->script_status)
         return session->failed ? 1 : session->script_status;

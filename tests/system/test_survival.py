@@ -109,6 +109,17 @@ def test_ctrl_c_reaches_the_command_too_and_its_counts_are_kept(lab, engine):
     assert total(lab.rows(), BREAKPOINT) == 4321
 
 
+@pytest.mark.needs("own_processes")
+def test_ctrl_c_that_ends_the_command_first_is_still_no_failure(lab):
+    os.mkfifo(lab.folder / "gate")
+    monitor = lab.start(watch() + 'pmu.on_exit(function() print "reaped" io.open "gate" end)',
+                        "--", "sh", "-c", "kill -INT $$")
+    monitor.says("reaped")
+    monitor.process.send_signal(signal.SIGINT)
+    lab.write("gate", "")
+    monitor.wait()
+
+
 @pytest.mark.needs("all_processes")
 def test_a_process_that_is_running_at_the_end_is_credited_up_to_it(lab):
     job = lab.worker()
