@@ -54,11 +54,12 @@ def test_an_overrun_ring_is_flagged_and_its_counts_are_unattributed(lab):
 
 
 @both_engines
+@pytest.mark.needs("breakpoints")
 def test_an_output_that_nobody_reads_for_a_while(lab, engine):
     job = lab.worker()
     wide = {f"a_long_name_for_column_{i}": "page-faults" for i in range(40)}
     monitor = lab.start(
-        watch(process=job.name, events=["page-faults", wide], every="100us", per="total",
+        watch(process=job.name, events=[BREAKPOINT, wide], every="100us", per="total",
               engine=engine, output=[Code('pmu.jsonl "-"'), Code('pmu.csv "out.csv"')]),
         stdout=subprocess.PIPE)
     done = 0
@@ -68,7 +69,7 @@ def test_an_output_that_nobody_reads_for_a_while(lab, engine):
     lab.write("out.jsonl", monitor.process.stdout.read())
     monitor.wait()
     slow = pick(lab.lines(), type="row")
-    assert total(slow) == total(lab.rows()) == done
+    assert total(slow, BREAKPOINT) == total(lab.rows(), BREAKPOINT) == done
     assert len(slow) < len(lab.rows()) and any("late" in row["flags"] for row in slow)
 
 
