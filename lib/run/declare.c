@@ -265,7 +265,16 @@ int pl_declare_end(struct pmulua_session *session, const char *path)
                 return pl_no_memory(&session->error);
         }
     }
-    return pl_gate_check(session, path) ? -EINVAL : pl_feeds_make(session);
+    int result = pl_gate_check(session, path);
+    if (!result)
+        result = pl_feeds_make(session);
+    for (size_t i = 0; !result && i < session->sink_count; i++) {
+        if (pl_sink_has_path(session->sinks[i], path))
+            return pl_fail(&session->error, EINVAL,
+                           "%s: an output would write over the script itself; choose another path",
+                           path);
+    }
+    return result;
 }
 
 void pl_watch_free(struct pl_watch *watch)

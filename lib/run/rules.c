@@ -142,6 +142,13 @@ static void report_trouble(struct pmulua_session *session)
     for (size_t i = 0; i < session->watch_count; i++) {
         const struct pl_watch *watch = session->watches[i];
 
+        if (watch->spec.target.process_count && !pl_target_pid_count(&watch->spec.target) &&
+            watch->stats.intervals && !watch->had_target && session->host == PMULUA_HOST_COMMAND)
+            pl_log(
+                &session->log, PMULUA_WARNING,
+                "%s: no process that it could count matched; a name is what \"ps -eo comm\" shows, "
+                "with no path",
+                watch->spec.name);
         if (watch->stats.lost)
             pl_log(&session->log, PMULUA_WARNING,
                    "%s: %" PRIu64 " of %" PRIu64 " intervals lost records", watch->spec.name,

@@ -404,9 +404,11 @@ void pl_ledger_tend(struct pl_ledger *ledger, uint64_t now)
 
 bool pl_ledger_has_target(struct pl_ledger *ledger, const struct pl_batch *batch)
 {
+    /* A census of cgroups takes time, and only alerts need it. Those make it announce. */
+    bool census = ledger->spec->target.cgroups.count && ledger->config->announce;
+
     if ((!ledger->filtered || ledger->matched) &&
-        (!ledger->spec->target.cgroups.count ||
-         pl_cgroups_populated(ledger->cgroups, batch->end_ns)))
+        (!census || pl_cgroups_populated(ledger->cgroups, batch->end_ns)))
         return true;
     for (size_t i = 0; i < batch->count; i++) {
         const struct pl_row *row = pl_batch_at(batch, i);

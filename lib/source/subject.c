@@ -25,7 +25,8 @@ struct pl_subject {
     struct pl_process *process;
     struct pl_taps wide;
     struct pl_map parts; /* by tid */
-    bool awaits_exec;    /* a launched command: its taps enable themselves */
+    bool has_run;
+    bool awaits_exec; /* a launched command: its taps enable themselves */
 };
 
 struct pl_tap_config pl_subject_taps(const struct pl_plan *plan, enum pl_reach reach, bool wide)
@@ -116,6 +117,7 @@ static void read_part(struct pl_subject *subject, struct part *part, uint64_t no
     if (subject->awaits_exec)
         pl_processes_refresh(context->processes, subject->process, now);
     subject->awaits_exec = false;
+    subject->has_run = true;
     name_part(subject, part, now);
     pl_tally_add(&context->tally, part->identity, &takings, part->flags);
     part->flags = 0;
@@ -246,6 +248,14 @@ void pl_subject_end(struct pl_subject *subject, uint64_t now, unsigned flags)
     pl_subject_cover(subject);
     PL_MAP_EACH(part, &subject->parts)
         end_part(subject, part, now, flags);
+}
+
+bool pl_subject_has_run(struct pl_subject *subject)
+{
+    bool has_run = subject->has_run;
+
+    subject->has_run = false;
+    return has_run;
 }
 
 void pl_subject_free(struct pl_subject *subject)

@@ -35,6 +35,8 @@ void pl_subject_read(struct pl_subject *subject, uint64_t now);
 void pl_subject_follow_threads(struct pl_subject *subject, uint64_t now);
 /* Writes its last rows, with these flags. */
 void pl_subject_end(struct pl_subject *subject, uint64_t now, unsigned flags);
+/* Whether a read has found it to have run since this was last asked. */
+bool pl_subject_has_run(struct pl_subject *subject);
 void pl_subject_free(struct pl_subject *subject);
 
 #endif

@@ -82,8 +82,7 @@ static void emit(void *context, struct pl_batch *batch)
 {
     struct engine *engine = context;
 
-    /* Only alerts ask, and those make it announce. */
-    if (engine->source.config.announce && pl_ledger_has_target(engine->ledger, batch))
+    if (pl_ledger_has_target(engine->ledger, batch))
         batch->flags |= PL_PRESENT;
     engine->source.config.emit(engine->source.config.context, batch);
 }

@@ -11,6 +11,7 @@
 
 #define FULL_SCAN_PERIOD PL_SECOND
 #define THREADS_PERIOD (100 * PL_MS)
+#define AUDIT_PERIOD (250 * PL_MS)
 enum {
     TREE_TRIES = 5
 };
@@ -20,6 +21,7 @@ struct member {
     struct pl_process *process;
     struct pl_subject *subject; /* NULL if it could not be attached to */
     int pidfd;
+    uint64_t cpu_ns, unseen_ns; /* by its own clock: at the last audit, and since */
 };
 
 struct engine {
@@ -28,11 +30,12 @@ struct engine {
     struct pl_map members; /* by address */
     struct pl_taps tree;
     size_t refused;
+    bool tree_has_run;
     int warned_of; /* the errno of the last refusal that was reported */
     bool discovers;
     int last_pid, scans_owed;
     uint64_t start_ns, read_ns, slots, peek_ns;
-    uint64_t discover_ns, full_scan_ns, threads_ns;
+    uint64_t discover_ns, full_scan_ns, threads_ns, audit_ns;
 };
 
 /* Whether the target is nothing but pids, each with or each without its children. */
@@ -265,6 +268,7 @@ static void read_all(struct engine *engine, uint64_t now)
         bool all = engine->refused == pl_map_count(&engine->members);
 
         pl_tally_read(tally, &engine->tree, &takings);
+        engine->tree_has_run |= takings.ran;
         pl_tally_add(tally, special[PL_KEY_TOTAL], &takings,
                      !engine->refused ? 0
                      : all            ? PL_LOST
@@ -292,13 +296,52 @@ static void read_all(struct engine *engine, uint64_t now)
     engine->peek_ns = engine->start_ns + pl_next_multiple(now - engine->start_ns, PL_PEEK_PERIOD);
 }
 
+static void give_up_on(struct engine *engine, struct member *member, uint64_t now)
+{
+    const struct pl_facts *facts = &member->process->facts;
+    struct pl_proc_stat stat;
+
+    /* Giving back a large memory takes long, and comes after its counters have ended. */
+    if (pl_proc_stat(facts->pid, facts->pid, &stat) || stat.exiting)
+        return;
+    pl_processes_refresh(engine->context.processes, member->process, now);
+    pl_log(engine->source.config.log, PMULUA_WARNING,
+           "%s: the kernel has stopped counting %s (pid %d), as it does when a setuid or setgid "
+           "program starts; engine = \"cpu\" can count it",
+           engine->source.config.spec->name, facts->name, facts->pid);
+    pl_subject_end(member->subject, now, PL_LOST);
+    pl_subject_free(member->subject);
+    member->subject = NULL;
+    engine->refused++;
+}
+
+/* Stopped counters look like sleep, but the process's own clock goes on. Reads in between. */
+static void read_and_audit(struct engine *engine, uint64_t now)
+{
+    struct member *member;
+
+    PL_MAP_EACH(member, &engine->members)
+        member->unseen_ns =
+            member->cpu_ns ? pl_minus(pl_proc_cpu_ns(member->process->facts.pid), member->cpu_ns)
+                           : 0;
+    read_all(engine, now);
+    PL_MAP_EACH(member, &engine->members) {
+        if (member->subject && !pl_subject_has_run(member->subject) && !engine->tree_has_run &&
+            member->unseen_ns > 10 * PL_MS && engine->context.config->spec->per != PL_PER_THREAD)
+            give_up_on(engine, member, now);
+        member->cpu_ns = pl_proc_cpu_ns(member->process->facts.pid);
+    }
+    engine->tree_has_run = false;
+    engine->audit_ns = now + AUDIT_PERIOD;
+}
+
 static void close_interval(struct engine *engine, uint64_t now, bool last)
 {
     uint64_t every = engine->source.config.spec->every_ns;
     /* To the nearest, so that a late read is not followed by a sliver. */
     uint64_t slots = MAX((now - engine->start_ns + every / 2) / every, engine->slots + 1);
 
-    read_all(engine, now);
+    (now >= engine->audit_ns ? read_and_audit : read_all)(engine, now);
     struct pl_batch *batch = pl_tally_take(&engine->context.tally);
     if (!batch)
         return;

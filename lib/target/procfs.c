@@ -154,6 +154,13 @@ int pl_proc_check(struct pl_error *error)
                    "mount one for this namespace (unshare --mount-proc)");
 }
 
+uint64_t pl_proc_cpu_ns(int pid)
+{
+    clockid_t clock;
+
+    return clock_getcpuclockid(pid, &clock) ? 0 : pl_clock(clock);
+}
+
 bool pl_proc_in_namespace(void)
 {
     struct stat info;

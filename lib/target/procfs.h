@@ -35,6 +35,8 @@ bool pl_proc_full_name(int pid, const char *comm, char name[PL_NAME_SIZE]);
 int pl_proc_last_pid(void);
 /* Fails if /proc is missing, or belongs to another pid namespace. */
 int pl_proc_check(struct pl_error *error);
+/* The CPU time of all of its threads, or 0. */
+uint64_t pl_proc_cpu_ns(int pid);
 /* Inside a pid namespace, the tasks outside it have pid 0, like idle. */
 bool pl_proc_in_namespace(void);
 /* How far a time namespace has set CLOCK_MONOTONIC ahead of the kernel's own. */

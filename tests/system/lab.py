@@ -79,6 +79,12 @@ def watch(**keys):
     return f"w = pmu.watch {lua({k: v for k, v in keys.items() if v is not None})}\n"
 
 
+def alert(**keys):
+    """A line that gives `w` an alert, by default on page faults."""
+    keys = {"metric": "page-faults", **keys}
+    return f"w:alert {lua({k: v for k, v in keys.items() if v is not None})}\n"
+
+
 def parse_csv(text):
     def cell(key, value):
         if key in ("name", "cgroup"):

@@ -6,14 +6,10 @@ import os
 
 import pytest
 
-from lab import MS, NOBODY, Code, both_engines, lua, pick, total, until, watch
+from lab import MS, NOBODY, Code, alert, both_engines, lua, pick, total, until, watch
 
 pytestmark = pytest.mark.needs("own_processes")
 PRINT = Code('function(a) print(a.state, a.pid, a.reason) end')
-
-
-def alert(**keys):
-    return f"w:alert {lua({'metric': 'page-faults', **keys})}\n"
 
 
 def states(monitor):
@@ -112,6 +108,48 @@ def test_a_metric_is_computed_on_the_windows_sums(lab):
     monitor.says("900")
 
 
+@both_engines
+def test_when_and_only_if_are_lua_conditions(lab, engine):
+    job, other = lab.worker(), lab.worker()
+    monitor = lab.start(
+        watch(process=job.name, engine=engine) +
+        alert(metric=None, window="1m",
+              when=Code("function(s) if s.page_faults == 30 then return 0 end end")) +
+        alert(name="guarded", above=5, window="1m",
+              only_if=Code(f"function(s) return s.pid == {job.pid} end")))
+    other.do("faults 20")
+    job.do("faults 30")
+    monitor.says(f"alert when firing in watch1 for {job.name} (pid {job.pid})\n")
+    monitor.says(f"alert guarded firing in watch1 for {job.name} (pid {job.pid}): ")
+    assert monitor.stop().stderr.count("firing") == 2
+
+
+@both_engines
+@pytest.mark.parametrize("per", ["process", "name", "total"])
+def test_absent_tells_a_missing_program_from_a_sleeping_one(lab, engine, per):
+    monitor = lab.start(watch(process=lab.name("job"), per=per, engine=engine) +
+                        alert(metric=None, absent="50ms", action=PRINT, on_clear=PRINT))
+    monitor.says("firing")
+    job = lab.worker()
+    monitor.says("cleared")
+    job.do("nap 300")
+    assert len(states(monitor)) == 2
+    job.kill()
+    monitor.until(lambda: len(states(monitor)) == 3, "it to fire again")
+    assert states(monitor.stop()) == [[state, "nil", "nil"] for state in ("firing", "cleared", "firing")]
+
+
+@pytest.mark.needs("cgroups")
+def test_absent_on_a_cgroup_that_empties(lab):
+    job, (path, directory) = lab.worker(), lab.cgroup("")
+    (directory / "cgroup.procs").write_text(str(job.pid))
+    monitor = lab.start(watch(cgroup=path) + alert(metric=None, absent="50ms"))
+    job.do("nap 300")
+    assert "firing" not in monitor.stderr
+    job.kill()
+    monitor.says("alert absent firing in watch1: nothing matches its target")
+
+
 @pytest.mark.parametrize("action", [None, "pmu.log()", "pmu.notify()"])
 def test_a_log_line_is_the_default(lab, action):
     job = lab.worker()
@@ -139,7 +177,7 @@ def test_a_script_gets_the_fields_as_variables_and_as_json(lab, engine):
     fields = {"watch": "db", "alert": "busy", "state": "firing", "severity": "failure",
               "pid": job.pid, "name": name, "metric": "page-faults", "value": 10, "limit": 9,
               "mono_ns": row["mono_ns"]}
-    assert told == {"type": "alert", "time": row["time"], "reason": None, **fields}
+    assert told == {"type": "alert", "time": row["time"], "reason": None, "message": None, **fields}
     variables = dict(entry.split("=", 1) for entry in lab.read("env").split("\0") if entry)
     assert {key: variables["PMULUA_" + key.upper()] for key in fields} == {
         key: str(value) for key, value in fields.items()}

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Each mistake and each obstacle has its own message, and what is unknown is never 0."""
 
+import os
 import re
 
 import pytest
 
-from lab import NOBODY, Code, both_engines, machine, paranoia, pick, total, watch
+from lab import NOBODY, WORKLOAD, Code, both_engines, machine, paranoia, pick, total, watch
 
 ALERT = 'w = pmu.watch { events = "faults", metrics = "cpu-percent", every = "10ms" }\nw:alert '
 no_pmu = pytest.mark.skipif(machine()["hardware"], reason="this machine has a PMU")
@@ -63,6 +64,16 @@ def test_a_mistake_fails_at_load_with_its_line_and_the_fix(lab, script, message)
     ('{ metric = "faults", above = "5X/s" }', '5X/s'),
     ('{ metric = "cpu-percent", above = "5/s" }', 'its limit is a plain number'),
     ('{ metric = "faults", above = "1/s", below = "2/s" }', 'make an alert for each'),
+    ('{ metric = "faults", budget = 1, absent = "1s" }', 'budget and absent are both given'),
+    ('{ metric = "faults", budget = "5M/s" }', 'for a rate, use above'),
+    ('{ metric = "cpu-percent", budget = 5 }', 'has no running total'),
+    ('{ metric = "faults", budget = 5, window = "1s" }', 'window means nothing beside budget'),
+    ('{ absent = "1s", sustained = "1s" }', 'sustained means nothing beside absent'),
+    ('{ when = print, clear_at = 1 }', 'clear_at means nothing beside when'),
+    ('{ when = true }', 'when: expected a function'),
+    ('{ metric = "faults", above = "5/s", clear_at = 4 }', 'both it and above as rates'),
+    ('{ metric = "faults", above = "5/s", clear_at = "6/s" }', 'make it lower than above'),
+    ('{ metric = "faults", above = "5/s", clear_at = "0/s" }', 'never falls past 0'),
     ('{ metric = "faults", above = 1, window = "15ms" }', 'must be a multiple'),
     ('{ metric = "faults", above = 1, window = "1h" }', 'the limit is 100000 intervals'),
     ('{ metric = "faults", above = "1/s", sustaind = "1s" }', 'did you mean "sustained"?'),
@@ -76,9 +87,10 @@ def test_a_mistake_in_an_alert(lab, keys, message):
 
 @pytest.mark.parametrize("script, message", [
     ("", "declares no watch"),
+    ("pmu.watch { output = pmu.csv(arg[0]) }", "write over the script itself"),
     ("local t = {} while true do t[#t + 1] = ('x'):rep(1e6) .. #t end", "memory"),
     ("--" + "x" * (4 << 20), "4 MiB"),
-], ids=["empty", "memory", "size"])
+], ids=["empty", "overwrite", "memory", "size"])
 def test_a_script_that_is_empty_or_past_a_limit(lab, script, message):
     assert message in lab.run(script, status=2).stderr
 
@@ -119,6 +131,30 @@ def test_a_failure_to_start_leaves_old_data_alone(lab, keys, message):
     lab.write("out.csv", "precious\n")
     assert message in lab.run(watch(**keys), status=1).stderr
     assert lab.read("out.csv") == "precious\n"
+
+
+@both_engines
+def test_a_name_that_never_matched_is_told_at_the_end(lab, engine):
+    job = lab.worker()
+    for name, told in (lab.program(), True), (job.name, False):
+        stderr = lab.run(watch(process=name, duration="20ms", engine=engine)).stderr
+        assert ("no process that it could count matched" in stderr) == told
+
+
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("per", ["process", "total"])
+def test_counters_that_a_setuid_program_stopped_are_unknown(lab, per):
+    if os.statvfs(lab.folder).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary folder is mounted nosuid")
+    (lab.folder / "private").mkdir(0o700)
+    job, program = lab.worker(), lab.copy(WORKLOAD, "private/setuid")
+    os.chown(program, NOBODY, NOBODY)
+    os.chmod(program, 0o4700)
+    monitor = lab.start(watch(process=job.pid, per=per, zeros=True, engine="task"))
+    job.begin(f"exec {program} compute 900000000000")
+    monitor.says("the kernel has stopped counting setuid")
+    monitor.writes(lambda rows: rows and rows[-1]["page-faults"] is None)
+    assert monitor.finish()[-1]["page-faults"] is None
 
 
 @no_pmu

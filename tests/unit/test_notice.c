@@ -81,7 +81,7 @@ static void json_has_every_field_and_null_for_the_unknown(void **state)
                    "{\"type\":\"alert\",\"watch\":\"db\",\"alert\":\"hot\",\"state\":\"firing\","
                    "\"severity\":\"warning\",\"time\":1700000000.001000,\"mono_ns\":42,"
                    "\"pid\":10,\"tid\":11,\"name\":\"a\\u000a\",\"metric\":\"cache-misses\","
-                   "\"value\":6000000.25,\"limit\":5000000,\"reason\":null}\n");
+                   "\"value\":6000000.25,\"limit\":5000000,\"reason\":null,\"message\":null}\n");
 
     notice.firing = false;
     notice.failure = true;
@@ -89,7 +89,8 @@ static void json_has_every_field_and_null_for_the_unknown(void **state)
     notice.reason = "exited";
     pl_notice_json(&out, &notice);
     assert_has(pl_buf_text(&out), "\"state\":\"cleared\",\"severity\":\"failure\"");
-    assert_has(pl_buf_text(&out), "\"value\":null,\"limit\":5000000,\"reason\":\"exited\"}");
+    assert_has(pl_buf_text(&out),
+               "\"value\":null,\"limit\":5000000,\"reason\":\"exited\",\"message\":null}");
     pl_buf_free(&out);
 }
 
