@@ -94,7 +94,7 @@ endif
 PYTHON = python3
 .PHONY: bench
 bench: all tests/bin/workload$(EXEEXT)
-	$(PYTHON) $(srcdir)/bench/bench.py .
+	$(PYTHON) -B $(srcdir)/bench/bench.py .
 
 ## Documents and examples
 
