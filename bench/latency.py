@@ -106,9 +106,8 @@ def trigger(bench: Bench, job: Job, engine: str, kind: str) -> float:
 
 
 def report(label: str, delays: list[float]) -> float:
-    median = statistics.median(delays)
-    print(f"| {label} | {median:.2f} ms | {statistics.quantiles(delays, n=100, method='inclusive')[98]:.2f} ms |",
-          flush=True)
+    median, p99 = statistics.median(delays), statistics.quantiles(delays, n=100, method="inclusive")[98]
+    print(f"| {label} | {median:.2f} ms | {p99:.2f} ms |", flush=True)
     return median
 
 
