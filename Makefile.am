@@ -31,7 +31,7 @@ libshim_la_CFLAGS = $(AM_CFLAGS) -fno-strict-aliasing
 
 ## The library
 
-libpmulua_la_SOURCES = include/pmulua.h
+libpmulua_la_SOURCES = include/pmulua_daemon.h
 include lib/base/sources.mk
 include lib/event/sources.mk
 include lib/target/sources.mk
@@ -55,6 +55,21 @@ lib/script/prelude.inc: $(PRELUDE)
 # The helper's path is compiled in, and must follow a change of prefix.
 lib/action/exec.lo: Makefile
 
+## The same code as a shared library. The hosts have it built in, and do not look for this one.
+
+# libtool's current:revision:age. It follows pmulua.h, and not the release.
+ABI_VERSION = 0:0:0
+
+lib_LTLIBRARIES = lib/libpmulua.la
+lib_libpmulua_la_SOURCES =
+lib_libpmulua_la_LIBADD = libpmulua.la
+lib_libpmulua_la_LDFLAGS = -version-info $(ABI_VERSION) -no-undefined -Wl,-z,defs \
+	-Wl,--version-script=$(srcdir)/lib/pmulua.map
+EXTRA_lib_libpmulua_la_DEPENDENCIES = lib/pmulua.map
+include_HEADERS = include/pmulua.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = pmulua.pc
+
 ## The hosts
 
 bin_PROGRAMS = pmulua
@@ -64,15 +79,17 @@ pmulua_LDADD = libpmulua.la
 pkglibexec_PROGRAMS = pmulua-spawn
 pmulua_spawn_SOURCES = lib/action/helper.c
 
-COLLECTD_CPPFLAGS = -I$(srcdir)/include -DHAVE_CONFIG_H -isystem $(COLLECTD_INCLUDE) \
-	-isystem $(COLLECTD_INCLUDE)/..
+COLLECTD_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/lib -DHAVE_CONFIG_H \
+	-isystem $(COLLECTD_INCLUDE) -isystem $(COLLECTD_INCLUDE)/..
 if HAVE_COLLECTD
 collectd_LTLIBRARIES = pmulua.la
-pmulua_la_SOURCES = plugins/collectd/plugin.c
+pmulua_la_SOURCES = plugins/collectd/block.c plugins/collectd/notify.c plugins/collectd/parts.h \
+	plugins/collectd/plugin.c plugins/collectd/report.c plugins/collectd/script.c \
+	plugins/collectd/watches.c plugins/collectd/wording.c
 pmulua_la_CPPFLAGS = $(COLLECTD_CPPFLAGS)
 pmulua_la_LIBADD = libpmulua.la
 # nodelete: a stuck script's thread may outlive collectd's dlclose.
-pmulua_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete
+pmulua_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -export-symbols-regex '^module_register$$'
 
 install-data-hook:
 	rm -f $(DESTDIR)$(collectddir)/pmulua.la
@@ -103,11 +120,11 @@ examples_bursty_SOURCES = examples/bursty.c
 
 dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*.md)
 examplesdir = $(docdir)/examples
-dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua)
+dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua) examples/threshold.c
 dist_examples_SCRIPTS = examples/on-alert.sh
 
-EXTRA_DIST = autogen.sh bench scripts tests/conftest.py tests/lint tests/system setup.cfg \
-	.clang-format .clang-tidy .luacheckrc .luarc.json
+EXTRA_DIST = autogen.sh bench lib/pmulua.map scripts tests/conftest.py tests/lint tests/system \
+	setup.cfg .clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES)
 
 distclean-local:

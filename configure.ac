@@ -52,5 +52,5 @@ WARN_CFLAGS="$WARN_CFLAGS -Wwrite-strings -Wundef -Wno-format-truncation"
 test "$enable_werror" != yes || WARN_CFLAGS="$WARN_CFLAGS -Werror"
 AC_SUBST([WARN_CFLAGS])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile pmulua.pc])
 AC_OUTPUT
