@@ -40,20 +40,31 @@ static int unknown_key(const struct pl_key *keys, const struct pl_value *item,
     struct pl_buf all = {0};
 
     for (; keys->set; keys++) {
-        if (!keys->name[0])
+        if (!keys->name[0] || (item->spelling && keys->set == pl_set_function))
             continue;
         pl_suggest_offer(&suggest, keys->name);
         pl_buf_printf(&all, "%s%s", all.size ? ", " : "the keys are ", keys->name);
     }
     const char *known = all.size && pl_buf_text(&all) ? all.data : "it takes no keys";
     if (item->key)
-        pl_error_set(error, "unknown key \"%.60s\"; %s", item->key,
-                     pl_suggest_hint(&suggest, known));
+        pl_error_set(error, "unknown key \"%.60s\"; %s",
+                     item->spelling ? item->spelling : item->key, pl_suggest_hint(&suggest, known));
     else
         pl_error_set(error, "a value has no key; write key = value, and put lists in braces (%s)",
                      known);
     pl_buf_free(&all);
     return -EINVAL;
+}
+
+static bool has_name(const struct pl_value *item, const char *name)
+{
+    const char *key = item->key ? item->key : "";
+
+    for (; *name; name++) {
+        if (!(item->spelling && *name == '_') && *key++ != *name)
+            return false;
+    }
+    return !*key;
 }
 
 int pl_keys_apply(const struct pl_key *keys, void *object, const struct pl_value *table,
@@ -65,13 +76,13 @@ int pl_keys_apply(const struct pl_key *keys, void *object, const struct pl_value
         const struct pl_value *item = &table->items[i];
         const struct pl_key *key = keys;
 
-        while (key->set && strcmp(key->name, item->key ? item->key : ""))
+        while (key->set && !has_name(item, key->name))
             key++;
         if (!key->set)
             return unknown_key(keys, item, error);
         int result = key->set((char *)object + key->offset, item, error);
         if (result && item->key)
-            pl_error_prefix(error, "%s: ", item->key);
+            pl_error_prefix(error, "%s: ", key->name);
         if (result)
             return result;
     }

@@ -17,6 +17,8 @@ struct pl_value {
         PL_FUNCTION
     } type;
     char *key; /* in its table; NULL for a listed item */
+    /* A block's key as it was written; `key` is then in lower case, with no underscores. */
+    const char *spelling;
     bool boolean;
     double number;
     char *string;

@@ -7,6 +7,7 @@
 #define PL_RULE_ROLLUP_H
 
 #include "base/view.h"
+#include "pmulua_daemon.h"
 
 struct pl_rollup;
 

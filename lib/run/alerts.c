@@ -123,7 +123,8 @@ int pl_gate_check(struct pmulua_session *session, const char *path)
     bool can_fire = !session->gated || session->timer_count || session->exit_function_count;
 
     for (size_t i = 0; i < session->watch_count; i++)
-        can_fire |= pl_watch_is_prompt(session->watches[i]);
+        can_fire |= session->watches[i]->rule_count || session->watches[i]->spec.on_row ||
+                    session->watches[i]->spec.on_interval;
     return can_fire ? 0
                     : pl_fail(&session->error, EINVAL,
                               "%s: the script has no alert, so --fail-on-alert could never fail; "

@@ -207,6 +207,8 @@ int pmulua_session_check(struct pmulua_session *session, bool json, char **repor
     *report = NULL;
     if (session->started)
         return pl_fail(&session->error, EINVAL, "a session is checked before it starts");
+    if (pmulua_session_seal(session))
+        return -EINVAL;
     pl_buf_str(&out, json ? "{" : "");
     if (!session->watch_count)
         describe_machine(session, json, &out);

@@ -90,7 +90,7 @@ static int add_feeds(struct pl_watch *watch, const char *fallback)
     int result = 0;
 
     if (!spec->outputs.given && !watch->rule_count && !spec->on_row && !spec->on_interval &&
-        watch->session->host == PMULUA_HOST_COMMAND)
+        !watch->session->on_row && watch->session->host == PMULUA_HOST_COMMAND)
         return add_if(watch, &table, fallback, false);
     for (size_t i = 0; !result && i < spec->outputs.count; i++)
         result = add_if(watch, &spec->outputs.items[i], fallback, false);
@@ -150,6 +150,8 @@ static void show_row(struct pl_watch *watch, const struct pl_batch *batch, const
         if (only ? feed == only : feed->direct)
             feed->output.format->row(&feed->output, &view);
     }
+    if (!only && watch->session->on_row)
+        watch->session->on_row(watch->session->row_context, (const struct pmulua_row *)&view);
     if (!only && (spec->on_row || spec->on_interval))
         watch->session->script_ops->row(watch->session->script, watch, &view);
 }
@@ -198,7 +200,7 @@ static void fold(struct pl_watch *watch, struct pl_feed *feed, const struct pl_b
 
 void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch)
 {
-    bool wanted = watch->spec.on_row || watch->spec.on_interval;
+    bool wanted = watch->spec.on_row || watch->spec.on_interval || watch->session->on_row;
 
     for (size_t i = 0; i < watch->feed_count; i++) {
         struct pl_feed *feed = &watch->feeds[i];

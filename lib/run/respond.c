@@ -68,7 +68,7 @@ static void run_notify(struct pl_watch *watch, const struct pl_action_spec *acti
         session->notify(session->notify_context,
                         &(struct pmulua_notification){instance.data, alert.data, message.data,
                                                       notice->firing, notice->failure,
-                                                      notice->unix_ns});
+                                                      notice->unix_ns, notice});
     else
         run_log(watch, action, notice);
     pl_buf_free(&sentence);
@@ -116,6 +116,9 @@ void pl_respond(void *context, const struct pl_notice *notice)
     struct pl_watch *watch = rule->watch;
     const struct pl_action_specs *list = notice->firing ? &rule->spec.action : &rule->spec.on_clear;
 
+    if (watch->session->on_alert)
+        watch->session->on_alert(watch->session->alert_context,
+                                 (const struct pmulua_alert *)notice);
     for (size_t i = 0; i < watch->feed_count; i++) {
         const struct pl_output *output = &watch->feeds[i].output;
 

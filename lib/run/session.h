@@ -6,6 +6,7 @@
 #include "action/exec.h"
 #include "base/map.h"
 #include "output/format.h"
+#include "pmulua_daemon.h"
 #include "rule/absence.h"
 #include "rule/budget.h"
 #include "rule/rollup.h"
@@ -93,12 +94,6 @@ struct pl_watch {
     bool had_target;
 };
 
-/* Whether something may act on each batch, so that it must not be kept waiting. */
-static inline bool pl_watch_is_prompt(const struct pl_watch *watch)
-{
-    return watch->rule_count || watch->spec.on_row || watch->spec.on_interval;
-}
-
 struct pl_timer {
     int function;
     uint64_t period_ns, due_ns;
@@ -118,6 +113,9 @@ struct pmulua_session {
     struct pl_log deferred_log; /* for the sampler, which must not wait for a terminal */
     pmulua_notify_fn *notify;
     void *notify_context;
+    pmulua_row_fn *on_row;
+    pmulua_alert_fn *on_alert;
+    void *row_context, *alert_context;
 
     uint64_t duration_ns, end_ns;
     struct pl_ids pids;
@@ -163,6 +161,13 @@ struct pmulua_session {
     bool released;              /* the commands have been let go */
     bool done;
 };
+
+/* Whether something may act on each batch, so that it must not be kept waiting. */
+static inline bool pl_watch_is_prompt(const struct pl_watch *watch)
+{
+    return watch->rule_count || watch->spec.on_row || watch->spec.on_interval ||
+           watch->session->on_row;
+}
 
 /* session.c */
 void pl_session_stop(struct pmulua_session *session);

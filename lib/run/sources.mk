@@ -1,5 +1,10 @@
 libpmulua_la_SOURCES += \
 	%D%/alerts.c \
+	%D%/api_alert.c \
+	%D%/api_declare.c \
+	%D%/api_keys.c \
+	%D%/api_keys.h \
+	%D%/api_row.c \
 	%D%/check.c \
 	%D%/collect.c \
 	%D%/columns.c \

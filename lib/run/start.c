@@ -186,9 +186,11 @@ static int run(struct pmulua_session *session)
 
 int pmulua_session_start(struct pmulua_session *session)
 {
+    if (pmulua_session_seal(session))
+        return -EINVAL;
     if (!session->loaded || session->started)
         return pl_fail(&session->error, EINVAL,
-                       "a session starts once, after its script has loaded");
+                       "a session starts once, after a script has loaded or a watch was added");
     session->started = true;
     int result = open_everything(session);
     if (!result)

@@ -215,8 +215,8 @@ int pmulua_session_load(struct pmulua_session *session, const char *path, char *
     struct loading loading = {.path = path, .args = args};
     struct pl_error error;
 
-    if (session->script)
-        return pl_fail(&session->error, EINVAL, "a session loads one script");
+    if (session->script || session->sealed)
+        return pl_fail(&session->error, EINVAL, "a session loads one script, before it starts");
     struct pl_script *script = calloc(1, sizeof(*script));
     if (!script)
         return pl_no_memory(&session->error);

@@ -52,7 +52,8 @@ def test_clang_format():
 
 def test_clang_tidy():
     special = {"lib/source/libperf.c": make_variable("libshim_la_CPPFLAGS"),
-               "plugins/collectd/plugin.c": make_variable("COLLECTD_CPPFLAGS")}
+               **{str(path): make_variable("COLLECTD_CPPFLAGS") for path in files(".c")
+                  if path.parent.name == "collectd"}}
     usual = make_variable("AM_CPPFLAGS")
 
     def tidy(path):
