@@ -124,7 +124,8 @@ dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua) examples/threshold.c
 dist_examples_SCRIPTS = examples/on-alert.sh
 
 EXTRA_DIST = autogen.sh bench lib/pmulua.map scripts tests/conftest.py tests/lint tests/system \
-	setup.cfg .clang-format .clang-tidy .luacheckrc .luarc.json
+	tests/tools/client.c tests/tools/starve.c setup.cfg \
+	.clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES)
 
 distclean-local:

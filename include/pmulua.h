@@ -71,7 +71,7 @@ int pmulua_session_check(struct pmulua_session *session, bool json, char **repor
 int pmulua_session_start(struct pmulua_session *session);
 /*
  * Names this moment in the outputs, and starts or stops the watches that wait for that mark. Safe
- * in any thread.
+ * in any thread, but the message of a failure is not.
  */
 int pmulua_session_mark(struct pmulua_session *session, const char *name);
 /* Whether a watch starts or stops on this signal, so that the program should catch it. */

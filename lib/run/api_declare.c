@@ -100,7 +100,7 @@ int pmulua_session_seal(struct pmulua_session *session)
 {
     if (session->sealed || session->script || !session->watch_count)
         return 0;
-    int result = pl_declare_end(session, "");
+    int result = pl_declare_end(session, "the session");
     session->loaded = !result;
     return result;
 }
