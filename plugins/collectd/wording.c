@@ -20,12 +20,28 @@ static const struct {
     {"events = { other = \"...\" }", "other \"...\" inside <Events>"},
     {"{ { \"db\", children = true }, { 1234, children = true } }",
      "<Process \"db\"> and <Process 1234>"},
-    {"above and below", "Above and Below"},
-    {"above or below", "Above or Below"},
+    {"{ signal = \"USR1\" }, { mark = \"go\" }, { at = UNIX_TIME }, { alert = \"NAME\" } or what "
+     "watch:alert returned",
+     "a block with Mark \"go\", At UNIX_TIME or Alert \"NAME\""},
     {"leave engine out", "leave Engine out"},
-    {"the watch's every", "the watch's Every"},
-    {"its events or metrics", "its Events or Metrics"},
-    {"name, cmdline, user, pid or pidfile", "Name, Cmdline, User, Pid or Pidfile"},
+    {"os.time() + 60", "1800000000"},
+    {"budget, when or absent", "Budget or Absent"},
+};
+
+/* Here each % is a key. */
+static const char *const patterns[] = {
+    "% and % are both given",
+    "% means nothing beside %",
+    "limit; add % or %",
+    "write both it and %",
+    "it lower than %",
+    "it higher than %",
+    "rate, use %",
+    "event, or use %",
+    "be a multiple of the watch's %,",
+    "add it to its % or %",
+    "Add %, %, %, % or %",
+    "not after that of %",
 };
 
 struct speller {
@@ -71,8 +87,31 @@ static void add_key(struct speller *speller)
     }
 }
 
+static bool fits(const char *text, const char *pattern)
+{
+    for (; *pattern; pattern++) {
+        size_t size = *pattern == '%' ? strspn(text, KEY_LETTERS) : *pattern == *text;
+
+        if (!size)
+            return false;
+        text += size;
+    }
+    return true;
+}
+
 static bool take_phrase(struct speller *speller)
 {
+    for (size_t i = 0; i < PL_COUNT(patterns); i++) {
+        if (!fits(speller->at, patterns[i]))
+            continue;
+        for (const char *at = patterns[i]; *at; at++) {
+            if (*at == '%')
+                add_key(speller);
+            else
+                copy(speller, 1);
+        }
+        return true;
+    }
     for (size_t i = 0; i < PL_COUNT(phrases); i++) {
         if (skip(speller, phrases[i].lua)) {
             pl_buf_str(speller->out, phrases[i].block);
@@ -142,8 +181,10 @@ void wording_respell(struct pl_buf *out, const char *message)
             speller.braces--;
             continue;
         }
-        if (take_phrase(&speller) || pass(&speller, " "))
+        if (take_phrase(&speller) || pass(&speller, " ")) {
+            speller.in_path = false;
             continue;
+        }
         if (!take_kind(&speller) && !take_keys(&speller))
             take_word(&speller);
         speller.in_path &= pass(&speller, ": ");

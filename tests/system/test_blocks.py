@@ -102,6 +102,31 @@ def test_actions(lab):
     assert "pmulua: alert busy firing in db" in daemon.log and "Notification" not in daemon.log
 
 
+def test_a_block_starts_on_a_later_blocks_alert_and_stops_on_a_mark(lab):
+    job = lab.worker()
+    daemon = start(lab, counting("after", job, block("Start", 'Alert "spent"'),
+                                 block("Stop", 'Mark "enough"'), 'Output "csv" "out.csv"'),
+                   counting("all", job, block('Alert "spent"', 'Metric "page-faults"', 'Budget "1k"')))
+    job.do("faults 1001")
+    daemon.until(lambda: daemon.series("pmulua-after/derive-page-faults"), "the start")
+    job.do("faults 30")
+    daemon.reaches("pmulua-after/derive-page-faults", 30)
+    lab.launch("mark", "enough").wait()
+    job.do("faults 200")
+    daemon.reaches("pmulua-all/derive-page-faults", 1231)
+    daemon.stop()
+    assert total(lab.rows()) == 30 and errors(daemon) == []
+
+
+def test_without_a_place_for_marks_only_the_block_that_needs_one_stops(lab):
+    lab.write("runtime", "a file, where the folder should be")
+    job = lab.worker()
+    daemon = start(lab, counting("marked", job, block("Start", 'Mark "go"')), counting("db", job))
+    job.do("faults 10")
+    daemon.reaches("pmulua-db/derive-page-faults", 10)
+    check_complaints(daemon, {'<Watch "marked">: ': re.compile("cannot use .* for marks")})
+
+
 # A valid value for each key, by its Lua name, or by "TABLE.key" where tables differ.
 SAMPLES = {
     "name": '"x"', "process": '"x"', "cgroup": '"/x"', "cpus": '"0"', "per": '"name"',
@@ -180,8 +205,7 @@ def test_every_key_that_is_no_function_can_be_set(lab):
 FAULTS = [
     ('Evry "1s"', 'unknown key "Evry"; did you mean "Every"?'),
     ("MaxSeris 1", 'unknown key "MaxSeris"; did you mean "MaxSeries"?'),
-    ("Qqqqqq 1",
-     re.compile(r'unknown key "Qqqqqq"; the keys are Name, Process, (?!.*(OnRow|_)).*MaxSeries')),
+    ("Qqqqqq 1", re.compile('unknown key "Qqqqqq"; the keys are Name, (?!.*(OnRow|_)).*MaxSeries')),
     ("maxseries 0", "MaxSeries: expected a whole number from 1 to 1000000, not 0"),
     ("Every 5", 'Every: 5 has no unit; write "5ms" or "5s"'),
     ('Every "1s"\nEVERY "2s"', 'Every: expected a duration such as "10ms", not a block or several values'),
@@ -198,6 +222,9 @@ FAULTS = [
     ('Output "csv"', re.compile('Output: "csv" needs a path, as in "csv" "out.csv"')),
     (block("Output", 'Path "x"'), 'Output needs its kind first, as in Output "csv" "out.csv"'),
     (block('Output "csv" "x"', "Append 1"), 'Output: "csv": Append: expected true or false, not 1'),
+    ('Start "go"', 'Start: expected a block with Mark "go", At UNIX_TIME or Alert "NAME", not "go"'),
+    (block("Stop", 'Signal "USR1"'), re.compile("Stop: signals belong to the daemon")),
+    (block("Start", 'Alert "none"'), re.compile('Start: no other watch has an alert named "none"')),
     ("Process 4194304", re.compile("there is no process 4194304")),
     ('Process "x"\nOutput "csv" "/nowhere/my_file.csv"', re.compile(".* /nowhere/my_file.csv")),
     ('Process "x"\nOutput "csv" "out.csv"', re.compile('"csv" of good writes to out.csv too')),
@@ -236,13 +263,15 @@ def test_a_bad_alert_spares_its_watch_and_the_other_alerts(lab):
     daemon = start(lab, counting(
         "db", job, alert("typo", "MinCoverge 1"), block("Alert", 'Metric "page-faults"'),
         block('Alert "rate"', 'Metric "page-faults"', "Above 5"), alert("exec", 'OnClear "exec"'),
-        alert("good")))
+        alert("both", "Budget 1"), block('Alert "odd"', 'Absent "1s"', "ClearAt 1"), alert("good")))
     job.do("faults 10")
     daemon.reaches("pmulua-db/derive-page-faults", 10)
     daemon.logs("alert good firing")
     check_complaints(daemon, {f'<Watch "db">: {label}: ': message for label, message in {
         '<Alert "typo">': 'unknown key "MinCoverge"; did you mean "MinCoverage"?',
-        "<Alert> number 2": re.compile("the alert has no limit; add Above"),
+        "<Alert> number 2": "the alert has no limit; add Above or Below, or Budget or Absent",
+        '<Alert "both">': "Above and Budget are both given; make an alert for each",
+        '<Alert "odd">': "ClearAt means nothing beside Absent; leave it out",
         '<Alert "rate">': re.compile('Above: a count needs a time; .* or add Window "10ms"'),
         '<Alert "exec">': 'OnClear: "exec" needs a program, as in "exec" "./page.sh"',
     }.items()})
