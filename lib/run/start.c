@@ -94,12 +94,25 @@ static int for_each_watch(struct pmulua_session *session,
         }
         any |= !watch->failed;
     }
-    return any ? 0 : pl_fail(&session->error, ENODEV, "no watch of the script could start");
+    return any ? 0 : pl_fail(&session->error, ENODEV, "none of its watches could start");
+}
+
+/* Where marks cannot be taken, only the watches that wait for one fail. */
+static int listen_for_marks(struct pl_watch *watch, struct pl_error *error)
+{
+    struct pmulua_session *session = watch->session;
+
+    if (session->control || !(watch->spec.start.mark || watch->spec.stop.mark))
+        return 0;
+    return pl_control_open(session->control_path, &session->control, error);
 }
 
 static int open_everything(struct pmulua_session *session)
 {
     int result = pl_cues_listen(session);
+
+    if (result && session->host == PMULUA_HOST_DAEMON)
+        result = for_each_watch(session, listen_for_marks);
 
     /* First, so that commands get the limits that we were given, and none of our counters. */
     for (size_t i = 0; !result && i < session->launch_count; i++)
