@@ -40,7 +40,7 @@ def check_messages(status, stderr):
 
 
 def test_every_kind_of_example_is_checked():
-    assert {language for _, language, _ in BLOCKS} == {"lua", "sh", "apacheconf", "csv", "json"}
+    assert {language for _, language, _ in BLOCKS} == {"lua", "sh", "apacheconf", "csv", "json", "c"}
 
 
 @pytest.mark.needs("all_processes")
