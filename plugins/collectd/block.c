@@ -102,7 +102,8 @@ static int add_item(struct pmulua_keys *keys, const oconfig_item_t *item, struct
     bool is_output = block_key_is(item, "Output");
 
     if (is_output || block_key_is(item, "Action") || block_key_is(item, "OnClear")) {
-        if (!first_text(item))
+        /* Not a path or a URL, which may be a secret and must stay out of the log. */
+        if (!first_text(item) || strpbrk(first_text(item), "./:"))
             return pl_fail(error, EINVAL, "%s needs its kind first, as in %s %s", item->key,
                            item->key, is_output ? "\"csv\" \"out.csv\"" : "\"exec\" \"./page.sh\"");
         fill_table(pmulua_keys_add_kind(keys, item->key, first_text(item)), item, 1);

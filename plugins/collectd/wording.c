@@ -24,6 +24,7 @@ static const struct {
      "watch:alert returned",
      "a block with Mark \"go\", At UNIX_TIME or Alert \"NAME\""},
     {"leave engine out", "leave Engine out"},
+    {"pmu.webhook(url)", "\"webhook\" before it"},
     {"os.time() + 60", "1800000000"},
     {"budget, when or absent", "Budget or Absent"},
 };
@@ -42,6 +43,7 @@ static const char *const patterns[] = {
     "add it to its % or %",
     "Add %, %, %, % or %",
     "not after that of %",
+    "% counts rotated files; add %",
 };
 
 struct speller {

@@ -141,7 +141,8 @@ SAMPLES = {
     "absent": '"5s"', "clear_at": '"1/s"', "cooldown": '"1m"', "action": '"log"',
     "on_clear": '"notify"',
     "path": '"x.out"', "append": "true", "rotate": '"1h"', "keep": "3", "timeout": '"5s"',
-    "to": '"x"', "url": '"http://127.0.0.1:1/"', "retries": "1",
+    "to": '"/x.pid"', "url": '"http://127.0.0.1:1/"', "retries": "1", "headers": '"A: b" "C: d"',
+    "mode": '"0660"', "prefix": '"a."', "host": '"h"',
 }
 KINDS = re.findall(r'constructor "(\w+)"', (SOURCE / "scripts/pmulua.lua").read_text())
 # For each table: Lua with a place for a key, and the blocks that lead to it.
@@ -194,8 +195,8 @@ def test_every_key_that_is_no_function_can_be_set(lab):
             for opening in reversed(TABLES[table][1]):
                 text = block(opening, text)
             name = "" if (table, key) == ("watch", "name") else f' "w{len(blocks)}"'
-            blocks.append(block(f"Watch{name}", f'Process "{lab.name("none")}"' * (table in ("alert", *KINDS)),
-                                text))
+            target = f'Process "{lab.name("none")}"' if "Alert" in TABLES[table][1] else ""
+            blocks.append(block(f"Watch{name}", target, text))
     complaints = [line for line in errors(start(lab, *blocks)) if line.startswith("<Watch")]
     assert len(complaints) == len(blocks)
     assert [line for line in complaints if 'unknown key "Zzzzzzzz"' not in line] == []
@@ -218,7 +219,8 @@ FAULTS = [
     ("Process true", 'Process: expected a name, a pid, or a block such as User "www", not a boolean'),
     (block("Process", "CHILDREN true"), "Process: whose children? Add Name, Cmdline, User, Pid or Pidfile"),
     (block("Process", 'Usr "x"'), 'Process: unknown key "Usr"; did you mean "User"?'),
-    ('Output "out.csv"', re.compile(r'Output: expected an output such as "csv" "out.csv".*, not "out.csv"$')),
+    ('Output "cvs" "x"', re.compile('Output: expected an output such as "csv" "out.csv".*, not "cvs"$')),
+    ('Output "out.csv"', 'Output needs its kind first, as in Output "csv" "out.csv"'),
     ('Output "csv"', re.compile('Output: "csv" needs a path, as in "csv" "out.csv"')),
     (block("Output", 'Path "x"'), 'Output needs its kind first, as in Output "csv" "out.csv"'),
     (block('Output "csv" "x"', "Append 1"), 'Output: "csv": Append: expected true or false, not 1'),

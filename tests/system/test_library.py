@@ -63,7 +63,8 @@ class Client(Monitor):
 @pytest.fixture
 def client(lab, client_program):
     def start(steps):
-        return Client(lab, [client_program, *steps.split()], stdin=subprocess.PIPE, bufsize=0, env=ENVIRONMENT)
+        return Client(lab, [client_program, *steps.split()], stdin=subprocess.PIPE, bufsize=0,
+                      env=ENVIRONMENT)
 
     return start
 
