@@ -63,7 +63,7 @@ int main(int argc, char **argv)
     struct tally tally = {.limit = argc == 4 ? strtod(argv[3], &end) : NAN};
     int status = 1;
 
-    if (!(tally.limit >= 0) || end == argv[3] || *end) {
+    if (!end || end == argv[3] || *end || !(tally.limit >= 0)) {
         fputs("usage: threshold PID|NAME EVENT LIMIT\n", stderr);
         return 2;
     }

@@ -86,6 +86,9 @@ static void add_plain(struct pmulua_keys *keys, const oconfig_item_t *item)
 {
     if (item->values_num && !item->children_num)
         add_values(keys, item->key, item, 0);
+    else if (block_key_is(item, "Events") || block_key_is(item, "Metrics") ||
+             block_key_is(item, "Headers"))
+        fill_table(pmulua_keys_add_names(keys, item->key), item, 0);
     else
         fill_table(pmulua_keys_add_table(keys, item->key), item, 0);
 }
@@ -107,8 +110,6 @@ static int add_item(struct pmulua_keys *keys, const oconfig_item_t *item, struct
             return pl_fail(error, EINVAL, "%s needs its kind first, as in %s %s", item->key,
                            item->key, is_output ? "\"csv\" \"out.csv\"" : "\"exec\" \"./page.sh\"");
         fill_table(pmulua_keys_add_kind(keys, item->key, first_text(item)), item, 1);
-    } else if (block_key_is(item, "Events") || block_key_is(item, "Metrics")) {
-        fill_table(pmulua_keys_add_names(keys, item->key), item, 0);
     } else {
         add_plain(keys, item);
     }
