@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-#include "pmulua.h"
+#include "pmulua_daemon.h"
 
 #define PL_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 #define PL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
