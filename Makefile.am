@@ -123,7 +123,8 @@ examplesdir = $(docdir)/examples
 dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua) examples/threshold.c
 dist_examples_SCRIPTS = examples/on-alert.sh
 
-EXTRA_DIST = autogen.sh bench lib/pmulua.map scripts tests/conftest.py tests/lint tests/system \
+EXTRA_DIST = autogen.sh $(wildcard $(srcdir)/bench/*.py) \
+	lib/pmulua.map scripts tests/conftest.py tests/lint tests/system \
 	tests/tools/client.c tests/tools/starve.c setup.cfg \
 	.clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES)
