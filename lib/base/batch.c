@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Most batches at 1 ms have a few rows: up to this many are searched without an index. */
 enum {
@@ -136,8 +137,23 @@ bool pl_batch_hold(struct pl_batch **held, const struct pl_batch *next)
     return *held != NULL;
 }
 
+void pl_reading_add_os(struct pl_reading *to, const struct pl_reading *from)
+{
+    bool level = from->enabled & PL_OS_LEVEL;
+
+    if (level && from->running > to->running) {
+        *to = *from;
+    } else if (!level || (from->running == to->running && !(from->enabled & PL_OS_REPEAT))) {
+        to->count += from->count;
+        to->enabled |= from->enabled;
+        to->running = MAX(to->running, from->running);
+    }
+}
+
 double pl_reading_estimate(const struct pl_reading *reading)
 {
+    if (pl_reading_is_os(reading) && !(reading->enabled & PL_OS_KNOWN))
+        return NAN;
     if (reading->running >= reading->enabled)
         return (double)reading->count;
     if (reading->running == 0)

@@ -13,6 +13,20 @@ struct pl_reading {
     uint64_t count, enabled, running;
 };
 
+/*
+ * A reading from /proc is never scaled. Its `running` is PL_FROM_OS plus a time, which all rows of
+ * one batch share, and its `enabled` holds the bits below. So it folds with no help from a schema.
+ */
+#define PL_FROM_OS (UINT64_C(1) << 63)
+/* The least time between two readings from /proc. */
+#define PL_OS_PERIOD UINT64_C(10000000)
+enum {
+    PL_OS_KNOWN = 1,
+    PL_OS_UNKNOWN = 2, /* with PL_OS_KNOWN, it is a sum that lacks some of its parts */
+    PL_OS_LEVEL = 4,   /* the latest replaces the others, and those of one time add up */
+    PL_OS_REPEAT = 8,  /* a level that an earlier batch gave already, under the same time */
+};
+
 enum {
     PL_LATE = 1,
     PL_LOST = 2,
@@ -78,10 +92,22 @@ static inline struct pl_row *pl_batch_at(const struct pl_batch *batch, size_t i)
     return (struct pl_row *)(batch->rows + i * pl_row_size(batch->events));
 }
 
+static inline bool pl_reading_is_os(const struct pl_reading *reading)
+{
+    return reading->running & PL_FROM_OS;
+}
+
+void pl_reading_add_os(struct pl_reading *to, const struct pl_reading *from);
+
+/* Folds in a later interval of the same identity, or any interval of another. */
 static inline void pl_readings_add(struct pl_reading *to, const struct pl_reading *from,
                                    size_t count)
 {
     for (size_t i = 0; i < count; i++) {
+        if (pl_reading_is_os(&from[i])) {
+            pl_reading_add_os(&to[i], &from[i]);
+            continue;
+        }
         to[i].count += from[i].count;
         to[i].enabled += from[i].enabled;
         to[i].running += from[i].running;

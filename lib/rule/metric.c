@@ -32,8 +32,11 @@ void pl_view_init(struct pl_view *view, const struct pl_schema *schema,
     view->coverage = unknown ? 0 : 1;
     for (size_t i = 0; i < schema->events; i++) {
         const struct pl_reading *reading = &row->readings[i];
+        bool from_os = pl_reading_is_os(reading);
 
-        if (unknown || !schema->columns[i].countable) {
+        if (from_os && (reading->enabled & PL_OS_KNOWN) && (reading->enabled & PL_OS_UNKNOWN))
+            view->flags |= PL_PARTIAL;
+        if ((unknown && !from_os) || !schema->columns[i].countable) {
             view->values[i] = NAN;
             continue;
         }

@@ -27,6 +27,18 @@ int pl_window_init(struct pl_window *window, size_t events)
     return window->sum ? 0 : -ENOMEM;
 }
 
+void pl_window_note(struct pl_window *window, const struct pl_reading *readings)
+{
+    for (size_t i = 0; i < window->events; i++) {
+        struct pl_reading *sum = &window->sum->readings[i];
+
+        if (!pl_reading_is_os(&readings[i]))
+            continue;
+        uint64_t count = readings[i].enabled & PL_OS_LEVEL ? readings[i].count : sum->count;
+        *sum = (struct pl_reading){count, readings[i].enabled, readings[i].running};
+    }
+}
+
 int pl_window_add(struct pl_window *window, uint64_t slot, const struct pl_reading *readings)
 {
     size_t size = entry_size(window);
@@ -46,6 +58,7 @@ int pl_window_add(struct pl_window *window, uint64_t slot, const struct pl_readi
     entry->slot = slot;
     memcpy(entry->readings, readings, window->events * sizeof(*readings));
     pl_readings_add(window->sum->readings, readings, window->events);
+    pl_window_note(window, readings);
     window->sum->flags |= PL_RAN;
     return 0;
 }
@@ -56,6 +69,10 @@ void pl_window_slide(struct pl_window *window, uint64_t first_slot)
         const struct pl_reading *old = entry_at(window, 0)->readings;
 
         for (size_t i = 0; i < window->events; i++) {
+            if (pl_reading_is_os(&old[i])) {
+                window->sum->readings[i].count -= old[i].enabled & PL_OS_LEVEL ? 0 : old[i].count;
+                continue;
+            }
             window->sum->readings[i].count -= old[i].count;
             window->sum->readings[i].enabled -= old[i].enabled;
             window->sum->readings[i].running -= old[i].running;

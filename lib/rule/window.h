@@ -18,6 +18,8 @@ struct pl_window {
 /* Each gives 0 or -ENOMEM. */
 int pl_window_init(struct pl_window *window, size_t events);
 int pl_window_add(struct pl_window *window, uint64_t slot, const struct pl_reading *readings);
+/* Of a row that did not run: its levels, and whether /proc can be read, hold until the next. */
+void pl_window_note(struct pl_window *window, const struct pl_reading *readings);
 /* Takes out what is older than this slot. */
 void pl_window_slide(struct pl_window *window, uint64_t first_slot);
 void pl_window_clear(struct pl_window *window);
