@@ -22,6 +22,16 @@ enum pl_event_class {
     PL_EVENT_SOFTWARE, /* other software events, tracepoints, breakpoints: never multiplexed */
     PL_EVENT_HARDWARE, /* of any other PMU that can follow a task */
     PL_EVENT_UNCORE,   /* of a PMU with a `cpumask`: belongs to no task */
+    PL_EVENT_READING,  /* proc/NAME/, which is no counter: attr.config is a pl_os_kind */
+};
+
+enum pl_os_kind {
+    PL_OS_RSS,
+    PL_OS_READ,
+    PL_OS_WRITE,
+    PL_OS_NET_RX,
+    PL_OS_NET_TX,
+    PL_OS_KINDS
 };
 
 struct pl_event {
@@ -58,6 +68,8 @@ int pl_event_parse(struct pl_event_list *list, const char *text, const struct pl
                    struct pl_error *error);
 /* Whether both count the same thing, whatever they are called. */
 bool pl_event_same(const struct pl_event *a, const struct pl_event *b);
+/* Whether it is a state, such as memory in use, and not an amount in each interval. */
+bool pl_event_is_level(const struct pl_event *event);
 void pl_event_clear(struct pl_event *event);
 void pl_event_list_clear(struct pl_event_list *list);
 

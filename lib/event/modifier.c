@@ -118,6 +118,9 @@ int pl_modifier_apply(struct pl_parser *parser, size_t first, const char *letter
         struct pl_event *event = &parser->list->items[i];
         bool leads = i == first || !event->group || event->group != event[-1].group;
 
+        if (event->class == PL_EVENT_READING)
+            return pl_fail(parser->error, EINVAL,
+                           "a reading from /proc takes no modifiers; write it without them");
         if (event->attr.precise_ip + precise > MOST_PRECISE)
             return pl_fail(parser->error, EINVAL, "the highest precision is ppp; remove a p");
         event->attr.precise_ip += precise;

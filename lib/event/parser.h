@@ -113,6 +113,12 @@ int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase);
 int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase);
 void pl_alias_offer(const struct pl_parser *parser, struct pl_suggest *suggest);
 
+/* proc.c */
+/* proc/NAME/ */
+int pl_proc_find(struct pl_parser *parser, const struct pl_phrase *phrase);
+/* Their whole names, if the word is near one with or without the proc/ and the slash. */
+void pl_proc_offer(struct pl_suggest *suggest);
+
 /* absent.c */
 /* PMU/TERMS/ for a PMU that other machines have: an unavailable event. */
 int pl_absent_find(struct pl_parser *parser, const struct pl_phrase *phrase);

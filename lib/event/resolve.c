@@ -41,6 +41,7 @@ static int unknown_event(struct pl_parser *parser, const char *word)
         remedy = "vendor names are not built in, so give its encoding, as in "
                  "cpu/event=0xc0,umask=0x00/";
     offer_names(parser, &suggest);
+    pl_proc_offer(&suggest);
     return pl_fail(parser->error, ENOENT, "unknown event " PL_QUOTED "; %s", word,
                    pl_suggest_hint(&suggest, remedy));
 }
@@ -49,8 +50,10 @@ static int unknown_event(struct pl_parser *parser, const char *word)
 static int resolve_with_terms(struct pl_parser *parser, const struct pl_phrase *phrase)
 {
     struct pl_suggest suggest = {.word = phrase->head};
-    int found = pl_pmu_find(parser, phrase);
+    int found = pl_proc_find(parser, phrase);
 
+    if (found == 0)
+        found = pl_pmu_find(parser, phrase);
     if (found == 0)
         found = find_name(parser, phrase->head, phrase);
     if (found == 0)
@@ -58,6 +61,7 @@ static int resolve_with_terms(struct pl_parser *parser, const struct pl_phrase *
     if (found != 0)
         return found;
     pl_absent_offer(&suggest);
+    pl_suggest_offer(&suggest, "proc");
     offer_names(parser, &suggest);
     return pl_fail(parser->error, ENOENT, "unknown PMU " PL_QUOTED " in " PL_QUOTED "; %s",
                    phrase->head, phrase->written,

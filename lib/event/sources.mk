@@ -10,6 +10,7 @@ libpmulua_la_SOURCES += \
 	%D%/modifier.c \
 	%D%/parser.h \
 	%D%/pmu.c \
+	%D%/proc.c \
 	%D%/resolve.c \
 	%D%/syntax.c \
 	%D%/sysfs.c \

@@ -131,6 +131,8 @@ static int parse_phrase(struct pl_parser *parser, struct cursor *cursor)
     if (start[head] == '/') {
         const char *slash = closing_slash(start + head + 1);
 
+        if (!slash && !strncmp(start, "proc/", head + 1))
+            return malformed(parser, cursor, "a closing / is missing; write it as in proc/rss/");
         if (!slash)
             return malformed(parser, cursor,
                              "a closing / or quote is missing; write pmu/term=value/");
