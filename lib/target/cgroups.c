@@ -101,13 +101,26 @@ const struct pl_map *pl_cgroups_all(const struct pl_cgroups *cgroups)
     return &cgroups->by_id;
 }
 
-bool pl_cgroups_hold(const struct pl_cgroups *cgroups, int pid)
+char *pl_cgroups_row_of(const struct pl_cgroups *cgroups, int pid)
 {
     char text[8192] = "\n";
 
     pl_file_read(text + 1, sizeof(text) - 1, "/proc/%d/cgroup", pid);
     const char *line = strstr(text, "\n0::");
-    return !cgroups->globs.count || (line && pl_match_cgroup(&cgroups->globs, line + 4));
+    if (!line)
+        return NULL;
+    line += strlen("\n0::");
+    size_t length = cgroups->globs.count ? pl_match_cgroup(&cgroups->globs, line) : strlen(line);
+    return length ? strndup(line, length) : NULL;
+}
+
+bool pl_cgroups_hold(const struct pl_cgroups *cgroups, int pid)
+{
+    char *row = cgroups->globs.count ? pl_cgroups_row_of(cgroups, pid) : NULL;
+    bool held = row || !cgroups->globs.count;
+
+    free(row);
+    return held;
 }
 
 bool pl_cgroups_populated(struct pl_cgroups *cgroups, uint64_t now)

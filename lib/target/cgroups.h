@@ -26,6 +26,8 @@ const struct pl_map *pl_cgroups_all(const struct pl_cgroups *cgroups);
 bool pl_cgroups_hold(const struct pl_cgroups *cgroups, int pid);
 /* Whether a match has a process in it. The answer may be a tenth of a second old. */
 bool pl_cgroups_populated(struct pl_cgroups *cgroups, uint64_t now);
+/* The path of the row that the process is in, which the caller frees; NULL if it is in none. */
+char *pl_cgroups_row_of(const struct pl_cgroups *cgroups, int pid);
 /* Whether the kernel is likely to report every task as being in the root. */
 bool pl_cgroups_dormant(const struct pl_cgroups *cgroups);
 

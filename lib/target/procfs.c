@@ -23,6 +23,7 @@ enum {
     STATE = 3,
     PPID = 4,
     FLAGS = 9,
+    REAPED_FAULTS = 11,
     THREADS = 20,
     START_TIME = 22
 };
@@ -44,6 +45,8 @@ int pl_proc_stat(int pid, int tid, struct pl_proc_stat *stat)
     char *at = close + 3;
     for (int field = STATE + 1; field <= START_TIME; field++)
         fields[field] = strtoull(at, &at, 10);
+    stat->state = close[2];
+    stat->reaped_faults = fields[REAPED_FAULTS];
     stat->ppid = (int)fields[PPID];
     stat->threads = (int)fields[THREADS];
     stat->start_ticks = fields[START_TIME];

@@ -19,6 +19,8 @@ struct pl_proc_stat {
     uint64_t start_ticks;
     bool exiting; /* this thread; other threads of its process may live on */
     bool has_execed;
+    char state;             /* as ps shows it */
+    uint64_t reaped_faults; /* of the children that it has waited for */
 };
 
 /* A tid of 0 is quicker once, but makes the kernel add up all of the threads. */
