@@ -54,6 +54,16 @@ enum pl_method pl_plan_choose(const struct pl_watch_spec *spec, bool privileged,
     return anonymous && pl_target_is_system(target) ? PL_BY_CPU : PL_BY_SWITCH;
 }
 
+const char *pl_plan_engine(const struct pl_plan *plan)
+{
+    return plan->method == PL_BY_TASK ? "task" : plan->method == PL_BY_PROC ? "proc" : "cpu";
+}
+
+bool pl_plan_is_machine(const struct pl_watch_spec *spec)
+{
+    return spec->per == PL_PER_TOTAL && pl_target_is_system(&spec->target);
+}
+
 bool pl_plan_group_on(const struct pl_plan_group *group, int cpu)
 {
     return cpu < 0 || !group->cpus.count || pl_ids_has(&group->cpus, (unsigned)cpu);
@@ -120,6 +130,53 @@ static int probe_cpu(const struct pl_plan *plan, const struct pl_event *event,
     }
     pl_ids_clear(&own);
     return cpu;
+}
+
+/* NULL, or why the rows of this watch cannot hold the reading. */
+static const char *misfit(const struct pl_watch_spec *spec, enum pl_os_kind kind)
+{
+    if (spec->per == PL_PER_CPU || spec->target.cpus.count)
+        return "memory, disk and network belong to no CPU; read them in a watch without cpus or "
+               "per = \"cpu\"";
+    if (kind >= PL_OS_NET_RX && !pl_plan_is_machine(spec))
+        return "the kernel counts network bytes for interfaces, not for processes; read them in a "
+               "watch with no target and per = \"total\"";
+    if (spec->per == PL_PER_THREAD)
+        return "readings from /proc are taken for whole processes; read them in a watch with per = "
+               "\"process\"";
+    return NULL;
+}
+
+static int probe_reading(struct pl_plan *plan, const struct pl_watch_spec *spec, size_t index)
+{
+    enum pl_os_kind kind = (enum pl_os_kind)plan->events->items[index].attr.config;
+    struct pl_plan_column *column = &plan->columns[index];
+    const char *problem = misfit(spec, kind);
+    struct pl_error error;
+
+    if (!problem && pl_probe_reading(kind, pl_plan_is_machine(spec), &error))
+        problem = error.text;
+    if (problem) {
+        column->problem = strdup(problem);
+        return column->problem ? 0 : -ENOMEM;
+    }
+    column->origin = PL_FROM_PROC;
+    plan->readings |= 1U << kind;
+    return 0;
+}
+
+/* With no counter to open, a watch needs no engine, and so no permission. */
+static bool needs_engine(const struct pl_plan *plan)
+{
+    bool any_reading = false;
+
+    for (size_t i = 0; i < plan->events->count; i++) {
+        if (plan->events->items[i].class == PL_EVENT_READING)
+            any_reading = true;
+        else if (plan->columns[i].origin != PL_FROM_NOWHERE)
+            return true;
+    }
+    return !any_reading;
 }
 
 static int probe_column(struct pl_plan *plan, size_t index, const struct pl_ids *cpus)
@@ -256,7 +313,7 @@ static int check_access(const struct pl_plan *plan, const struct pl_watch_spec *
 {
     const char *key = pl_plan_needs_cpus(spec);
 
-    if (plan->method != PL_BY_TASK && plan->access < PL_ACCESS_CPUS) {
+    if (plan->method != PL_BY_TASK && plan->method != PL_BY_PROC && plan->access < PL_ACCESS_CPUS) {
         pl_probe_explain_access(PL_ACCESS_CPUS, error);
         pl_error_prefix(error,
                         "cannot watch %s%s: ", !key || !strncmp(key, "the ", 4) ? "" : "with ",
@@ -302,8 +359,13 @@ int pl_plan_make(struct pl_plan *plan, const struct pl_watch_spec *spec,
     else
         result = check_cpus(spec, &cpus, error);
     for (size_t i = 0; i < events->count; i++) {
-        if (probe_column(plan, i, &cpus))
+        if (events->items[i].class == PL_EVENT_READING ? probe_reading(plan, spec, i)
+                                                       : probe_column(plan, i, &cpus))
             result = pl_no_memory(error);
+    }
+    if (!needs_engine(plan)) {
+        plan->method = PL_BY_PROC;
+        plan->reason = "there is no counter to open";
     }
     pl_ids_clear(&cpus);
     if (!result)

@@ -14,6 +14,7 @@ enum pl_method {
     PL_BY_TASK,   /* the task engine */
     PL_BY_SWITCH, /* the cpu engine, sampling each context switch */
     PL_BY_CPU,    /* the cpu engine, where no task needs to be told from another */
+    PL_BY_PROC,   /* no engine: there are only readings from /proc */
 };
 
 /* Where a column's counts come from. */
@@ -22,6 +23,7 @@ enum pl_origin {
     PL_FROM_CLOCK,    /* the time on the CPU */
     PL_FROM_SWITCHES, /* the leader that samples context switches */
     PL_FROM_GROUP,
+    PL_FROM_PROC, /* the engines leave it alone */
 };
 
 struct pl_plan_group {
@@ -43,7 +45,8 @@ struct pl_plan {
     /* The first holds the events that are never multiplexed, and may be empty. */
     struct pl_plan_group groups[PL_MAX_GROUPS];
     size_t group_count;
-    bool split; /* a {group} was too big to run as one */
+    unsigned readings; /* a bit for each pl_os_kind that a column takes from /proc */
+    bool split;        /* a {group} was too big to run as one */
     /* Open probes. Without them the kernel would spend 10 ms and more on each first open. */
     struct pl_group **anchors;
     size_t anchor_count;
@@ -60,6 +63,10 @@ void pl_plan_clear(struct pl_plan *plan);
 /* Tells of what cannot be counted, or only in part. */
 void pl_plan_warn(const struct pl_plan *plan, const char *watch, const struct pl_log *log);
 
+/* "task", "cpu" or "proc". */
+const char *pl_plan_engine(const struct pl_plan *plan);
+/* Whether its one row is the whole machine's. */
+bool pl_plan_is_machine(const struct pl_watch_spec *spec);
 /* The rule of engine = "auto". No system calls. */
 enum pl_method pl_plan_choose(const struct pl_watch_spec *spec, bool privileged,
                               const char **reason);

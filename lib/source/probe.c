@@ -143,12 +143,31 @@ static int open_event(struct pl_event *event, int cpu, struct pl_group **opened)
     return result;
 }
 
+int pl_probe_reading(enum pl_os_kind kind, bool of_machine, struct pl_error *error)
+{
+    bool disk = kind == PL_OS_READ || kind == PL_OS_WRITE;
+    const char *path = disk ? "/proc/self/io" : "/proc/self/statm", *remedy = "mount /proc in full";
+
+    if (kind >= PL_OS_NET_RX)
+        path = "/proc/self/net/dev";
+    else if (of_machine)
+        path = "/proc/vmstat";
+    else if (disk)
+        remedy = "use a kernel with CONFIG_TASK_IO_ACCOUNTING, and mount /proc";
+    /* Not whether it can be read: a program with file capabilities may not read its own. */
+    if (!access(path, F_OK))
+        return 0;
+    return pl_fail(error, ENOENT, "cannot find %s: %s; %s", path, strerror(errno), remedy);
+}
+
 int pl_probe_event(struct pl_event *event, enum pl_access access, int cpu, struct pl_group **opened,
                    struct pl_error *error)
 {
     bool falls_back = access == PL_ACCESS_USER && !event->levels_given;
 
     *opened = NULL;
+    if (event->class == PL_EVENT_READING)
+        return pl_probe_reading((enum pl_os_kind)event->attr.config, false, error);
     if (event->unavailable)
         return pl_fail(error, ENODEV, "%s", event->unavailable);
     if (event->kernel_only && event->attr.exclude_kernel)

@@ -28,6 +28,8 @@ struct perf_event_attr pl_software_attr(uint64_t config);
  */
 int pl_probe_event(struct pl_event *event, enum pl_access access, int cpu, struct pl_group **opened,
                    struct pl_error *error);
+/* Whether /proc has this reading, of processes or of the machine. If not, says why. */
+int pl_probe_reading(enum pl_os_kind kind, bool of_machine, struct pl_error *error);
 /* Whether these can be on the PMU at once. That they open proves nothing, so they are run. */
 bool pl_probe_fits(const struct perf_event_attr *attrs, size_t count);
 /* Says why the kernel refused to open an event, which may be NULL, with this errno. */
