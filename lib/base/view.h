@@ -19,6 +19,7 @@ struct pl_column {
     char *field;    /* the name with _ for all but letters and digits */
     bool countable; /* otherwise it is unknown in every row */
     bool is_clock;
+    bool is_level; /* an event that is a state, and so has no rate and no total */
     double scale;
     /* A stock metric is factor * over / under; `under` is a column, or -1 for the duration. */
     int over, under;

@@ -103,7 +103,7 @@ static void describe_as_json(const struct pl_watch *watch, size_t descriptors, c
                              struct pl_buf *out)
 {
     pl_buf_printf(out, "{\"name\":\"%s\",\"engine\":\"%s\",\"descriptors\":%zu,", watch->spec.name,
-                  watch->plan.method == PL_BY_TASK ? "task" : "cpu", descriptors);
+                  pl_plan_engine(&watch->plan), descriptors);
     add_json_text(out, "reason", watch->plan.reason);
     pl_buf_char(out, ',');
     add_json_text(out, "error", problem);
@@ -157,8 +157,8 @@ static void describe_as_text(const struct pl_watch *watch, size_t descriptors, c
     pl_buf_printf(out, "%s: per %s, every %s, %zu alert%s\n", spec->name, pl_per_names[spec->per],
                   pl_format_duration(spec->every_ns).text, watch->rule_count,
                   watch->rule_count == 1 ? "" : "s");
-    pl_buf_printf(out, "  %-27s%s, because %s\n", "engine",
-                  watch->plan.method == PL_BY_TASK ? "task" : "cpu", watch->plan.reason);
+    pl_buf_printf(out, "  %-27s%s, because %s\n", "engine", pl_plan_engine(&watch->plan),
+                  watch->plan.reason);
     pl_buf_printf(out, "  %-27s%zu\n", "descriptors", descriptors);
     for (size_t i = 0; i < watch->events.count; i++)
         describe_event(watch, i, out);

@@ -182,6 +182,7 @@ int pl_columns_make(struct pl_watch *watch, struct pl_error *error)
     for (size_t i = 0; !result && i < schema->events; i++) {
         const struct pl_event *event = &watch->events.items[i];
         struct pl_column column = {.is_clock = event->class == PL_EVENT_CLOCK,
+                                   .is_level = pl_event_is_level(event),
                                    .scale = event->scale};
 
         result = add_column(schema, column, event->name, error);

@@ -168,7 +168,7 @@ static void announce(const struct pmulua_session *session)
             more++;
         else
             pl_buf_printf(&line, "%s%s (%s engine, every %s%s)", line.size ? ", " : "",
-                          watch->spec.name, watch->plan.method == PL_BY_TASK ? "task" : "cpu",
+                          watch->spec.name, pl_plan_engine(&watch->plan),
                           pl_format_duration(watch->spec.every_ns).text,
                           watch->spec.start.given ? ", once it is started" : "");
     }

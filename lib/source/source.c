@@ -4,17 +4,21 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "source/reading_source.h"
 
 static const struct pl_source_ops *const methods[] = {
     [PL_BY_TASK] = &pl_task_engine,
     [PL_BY_SWITCH] = &pl_switch_engine,
     [PL_BY_CPU] = &pl_cpu_totals,
+    [PL_BY_PROC] = &pl_no_engine,
 };
 
 int pl_source_open(const struct pl_source_config *config, struct pl_source **out,
                    struct pl_error *error)
 {
-    const struct pl_source_ops *ops = methods[config->plan->method];
+    const struct pl_source_ops *ops = config->plan->readings && !config->bare
+                                          ? &pl_reading_source
+                                          : methods[config->plan->method];
     struct pl_source *source = calloc(1, ops->size);
 
     if (!source)

@@ -15,6 +15,19 @@ libpmulua_la_SOURCES += \
 	%D%/plan.h \
 	%D%/probe.c \
 	%D%/probe.h \
+	%D%/reading_book.c \
+	%D%/reading_book.h \
+	%D%/reading_bytes.c \
+	%D%/reading_bytes.h \
+	%D%/reading_machine.c \
+	%D%/reading_machine.h \
+	%D%/reading_note.h \
+	%D%/reading_source.c \
+	%D%/reading_source.h \
+	%D%/reading_tasks.c \
+	%D%/reading_tasks.h \
+	%D%/reading_thread.c \
+	%D%/reading_thread.h \
 	%D%/record.c \
 	%D%/record.h \
 	%D%/source.c \
