@@ -46,7 +46,9 @@ static int check_limit(const struct pl_alert *alert, struct pl_error *error)
     const struct pl_alert_spec *spec = alert->spec;
     const char *key = spec->above.given ? "above" : "below";
     uint64_t every = alert->schema->every_ns;
-    bool is_event = alert->column < alert->schema->events;
+    bool is_level =
+        alert->column < alert->schema->events && alert->schema->columns[alert->column].is_level;
+    bool is_event = alert->column < alert->schema->events && !is_level;
 
     if (!spec->when && is_event && !alert->limit.is_rate && !spec->window_ns)
         return pl_fail(error, EINVAL,
@@ -54,8 +56,8 @@ static int check_limit(const struct pl_alert *alert, struct pl_error *error)
                        "window = \"%s\"",
                        key, alert->limit.value, pl_format_duration(every).text);
     if (!is_event && alert->limit.is_rate)
-        return pl_fail(error, EINVAL, "%s: \"%s\" is a metric, so its limit is a plain number", key,
-                       spec->metric);
+        return pl_fail(error, EINVAL, "%s: \"%s\" is a %s, so its limit is a plain number", key,
+                       spec->metric, is_level ? "level" : "metric");
     if (is_event && spec->above.given && spec->clear_at.given && spec->clear_at.value <= 0)
         return pl_fail(error, EINVAL, "clear_at: a count never falls past 0; make it higher");
     if (alert->window_ns % every)
@@ -196,6 +198,7 @@ static void take_row(struct pl_alert *alert, const struct pl_batch *batch, const
     }
     pl_identity_assign(&state->who, row->who);
     state->window.sum->who = state->who;
+    pl_window_note(&state->window, row->readings);
     state->ending = row->flags & (PL_GONE | PL_EXIT);
     bool usable = (row->flags & (PL_RAN | PL_BACKLOG)) == PL_RAN;
     if ((usable && pl_window_add(&state->window, batch->last_slot, row->readings)) ||
@@ -235,7 +238,8 @@ static bool gather(const struct pl_alert *alert, const struct state *state,
     seen->value = pl_view_value(view, alert->column);
     if (alert->limit.is_rate)
         seen->value = seen->value * PL_SECOND / (double)view->duration_ns;
-    else if (alert->column < alert->schema->events && slots > alert->slots)
+    else if (alert->column < alert->schema->events && slots > alert->slots &&
+             !alert->schema->columns[alert->column].is_level)
         seen->value = seen->value * (double)alert->window_ns / (double)view->duration_ns;
     return true;
 }

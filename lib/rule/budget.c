@@ -31,6 +31,10 @@ int pl_budget_new(const struct pl_alert_spec *spec, const struct pl_schema *sche
 
     if (result)
         return result;
+    if (draft.column < schema->events && schema->columns[draft.column].is_level)
+        return pl_fail(error, EINVAL,
+                       "budget: \"%s\" is a level, which has no running total; use above",
+                       spec->metric);
     if (draft.column >= schema->events)
         return pl_fail(error, EINVAL,
                        "budget: \"%s\" is a metric, which has no running total; name an event, or "
@@ -81,8 +85,10 @@ static void judge(struct pl_budget *budget, struct account *account, bool last, 
         budget, account, last && !thin ? pl_reading_estimate(total) : (double)total->count);
 
     budget->thin |= last && thin;
+    if (pl_reading_is_os(total) && (total->enabled & PL_OS_UNKNOWN))
+        budget->flags |= PL_LOST;
     budget->highest = fmax(budget->highest, notice.value);
-    if (account->fired || notice.value <= notice.limit)
+    if (account->fired || !(notice.value > notice.limit))
         return;
     notice.firing = account->fired = budget->fired = true;
     tell(context, &notice);
