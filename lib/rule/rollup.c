@@ -155,6 +155,8 @@ void pl_rollup_add(struct pl_rollup *rollup, const struct pl_batch *batch)
             const struct pl_reading *reading = &row->readings[i];
             double rate = pl_reading_estimate(reading) * schema->columns[i].scale / seconds;
 
+            if (pl_reading_is_os(reading) && seconds * PL_SECOND < PL_OS_PERIOD)
+                rate *= seconds * PL_SECOND / PL_OS_PERIOD; /* it is of several rows */
             /* So would an estimate from a moment on the PMU. */
             if (reading->running >= reading->enabled / 4 && rate > series->events[i].peak)
                 series->events[i].peak = rate;
@@ -178,11 +180,12 @@ static void seal_series(const struct pl_rollup *rollup, struct series *series,
 
         if (!schema->columns[i].countable)
             continue;
-        value.name = names[i < schema->events ? schema->count + i : i];
-        value.gauge = i < schema->events && known ? series->events[i].peak : view.values[i];
+        bool is_count = i < schema->events && !schema->columns[i].is_level;
+        value.name = names[is_count ? schema->count + i : i];
+        value.gauge = is_count && known ? series->events[i].peak : view.values[i];
         value.is_total = false;
         take(context, &value);
-        if (i >= schema->events)
+        if (!is_count)
             continue;
         series->events[i].peak = 0;
         if (!known) /* an unchanged total would claim a rate of 0 */
