@@ -3,7 +3,9 @@
  * Work with known counts. With arguments it runs them as commands and exits. Without, it prints
  * "ready", runs a command for each line of stdin, and answers each with one line.
  */
+#include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -14,6 +16,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,7 +28,9 @@
 enum {
     MOST_THREADS = 1024,
     MOST_WORDS = 64,
-    STACK = 128 << 10
+    STACK = 128 << 10,
+    BLOCK = 64 << 10,
+    DATAGRAM = 1000
 };
 
 struct task {
@@ -307,6 +312,59 @@ static long set_user(struct task args)
     return 0;
 }
 
+/* Holds so many MiB of memory, in place of what it held before. */
+static long hold(struct task args)
+{
+    static char *held;
+    static size_t size;
+
+    if (size)
+        munmap(held, size);
+    size = (size_t)number(args.words[0]) << 20;
+    if (!size)
+        return 0;
+    held = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    need(held != MAP_FAILED, "mmap");
+    memset(held, 1, size);
+    return 0;
+}
+
+/* PATH MIB, past the page cache. Gives the time at which it was done. */
+static long transfer(struct task args, int mode)
+{
+    static char block[BLOCK] __attribute__((aligned(4096)));
+    int fd = open(args.words[0], mode | O_DIRECT | O_CLOEXEC);
+
+    need(fd >= 0, args.words[0]);
+    for (long left = number(args.words[1]) << 20; left > 0; left -= BLOCK)
+        need((mode == O_RDONLY ? read(fd, block, BLOCK) : write(fd, block, BLOCK)) == BLOCK, "I/O");
+    close(fd);
+    return (long)pl_now();
+}
+
+static long store(struct task args)
+{
+    return transfer(args, O_WRONLY);
+}
+
+static long fetch(struct task args)
+{
+    return transfer(args, O_RDONLY);
+}
+
+/* ADDRESS COUNT: sends that many UDP datagrams of 1000 bytes to its discard port. */
+static long send_datagrams(struct task args)
+{
+    static const char data[DATAGRAM];
+    struct sockaddr_in to = {.sin_family = AF_INET, .sin_port = htons(9)};
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    need(fd >= 0 && inet_pton(AF_INET, args.words[0], &to.sin_addr) == 1, "socket");
+    for (long i = number(args.words[1]); i > 0; i--)
+        need(sendto(fd, data, DATAGRAM, 0, (struct sockaddr *)&to, sizeof(to)) > 0, "sendto");
+    return close(fd);
+}
+
 static long leave(struct task args)
 {
     _exit((int)number(args.words[0]));
@@ -320,13 +378,29 @@ static long run_command(char **words, int count)
         long (*run)(struct task args);
         int least;
     } commands[] = {
-        {"work", work, 1},         {"faults", faults, 1},     {"busy", busy, 1},
-        {"compute", compute, 1},   {"nap", nap, 1},           {"pulse", pulse, 2},
-        {"partner", partner, 0},   {"pingpong", pingpong, 1}, {"threads", threads, 2},
-        {"pool", pool, 1},         {"pooled", pooled, 1},     {"churn", churn, 0},
-        {"children", children, 2}, {"child", child, 1},       {"exec", execute, 1},
-        {"name", set_name, 1},     {"pin", pin, 1},           {"user", set_user, 1},
+        {"work", work, 1},
+        {"faults", faults, 1},
+        {"busy", busy, 1},
+        {"compute", compute, 1},
+        {"nap", nap, 1},
+        {"pulse", pulse, 2},
+        {"partner", partner, 0},
+        {"pingpong", pingpong, 1},
+        {"threads", threads, 2},
+        {"pool", pool, 1},
+        {"pooled", pooled, 1},
+        {"churn", churn, 0},
+        {"children", children, 2},
+        {"child", child, 1},
+        {"exec", execute, 1},
+        {"name", set_name, 1},
+        {"pin", pin, 1},
+        {"user", set_user, 1},
         {"exit", leave, 1},
+        {"hold", hold, 1},
+        {"store", store, 2},
+        {"fetch", fetch, 2},
+        {"send", send_datagrams, 2},
     };
     char *own[MOST_WORDS + 1];
     static char plus[] = "+";
