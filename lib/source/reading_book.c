@@ -112,7 +112,11 @@ static bool enter(struct pl_book *book, const struct pl_note *note)
     account->flags |=
         (book->per == PL_PER_PROCESS ? flags : flags & ~(unsigned)PL_EXIT) | (changed ? PL_RAN : 0);
     account->seen = true;
-    book->levels_changed |= note->values[PL_OS_RSS] || note->unreadable[PL_OS_RSS] || note->members;
+    if (book->config->plan->readings & 1U << PL_OS_RSS)
+        book->levels_changed |= note->values[PL_OS_RSS] || note->unreadable[PL_OS_RSS];
+    else
+        account->values[PL_OS_RSS] = 0;
+    book->levels_changed |= note->members != 0;
     if (account->flags || note->members)
         set_due(book, account, true);
     return true;

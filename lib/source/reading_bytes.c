@@ -30,19 +30,32 @@ static bool parse(const char *text, uint64_t total[PL_WAYS])
     return true;
 }
 
+bool pl_kept_read(int *fd, int fd_limit, int pid, const char *name, char *text, size_t size)
+{
+    if (*fd < 0) {
+        snprintf(text, size, "/proc/%d/%s", pid, name);
+        *fd = open(text, O_RDONLY | O_CLOEXEC);
+    }
+    ssize_t length = *fd < 0 ? 0 : pread(*fd, text, size - 1, 0);
+    text[MAX(length, 0)] = '\0';
+    if (*fd >= fd_limit)
+        pl_close(fd);
+    return length > 0;
+}
+
 static bool read_process(struct pl_bytes *bytes, int pid, int fd_limit, uint64_t total[PL_WAYS])
 {
     char text[FILE_SIZE];
 
-    if (bytes->fd < 0) {
-        snprintf(text, sizeof(text), "/proc/%d/io", pid);
-        bytes->fd = open(text, O_RDONLY | O_CLOEXEC);
-    }
-    ssize_t length = bytes->fd < 0 ? 0 : pread(bytes->fd, text, sizeof(text) - 1, 0);
-    text[MAX(length, 0)] = '\0';
-    if (bytes->fd >= fd_limit)
-        pl_close(&bytes->fd);
-    return parse(text, total);
+    return pl_kept_read(&bytes->fd, fd_limit, pid, "io", text, sizeof(text)) && parse(text, total);
+}
+
+bool pl_bytes_changed(struct pl_bytes *bytes, int pid, int fd_limit)
+{
+    uint64_t total[PL_WAYS];
+
+    return !bytes->unreadable && (!read_process(bytes, pid, fd_limit, total) ||
+                                  memcmp(total, bytes->total, sizeof(total)));
 }
 
 /* A thread's own file has nothing of any child's. */

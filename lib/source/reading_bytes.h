@@ -31,9 +31,13 @@ struct pl_bytes {
 };
 
 /*
- * Reads them, and then `stat`. Keeps the file open if its descriptor is below `fd_limit`, because
- * only root can open a zombie's. Returns 0, or the negative errno of reading `stat`.
+ * Reads /proc/PID/NAME, and keeps it open in *fd if that is below `fd_limit`: it is quicker, and
+ * only root can open a zombie's io.
  */
+bool pl_kept_read(int *fd, int fd_limit, int pid, const char *name, char *text, size_t size);
+/* Whether there is anything new to read. */
+bool pl_bytes_changed(struct pl_bytes *bytes, int pid, int fd_limit);
+/* Reads them, and then `stat`. Returns 0, or the negative errno of reading `stat`. */
 int pl_bytes_read(struct pl_bytes *bytes, int pid, int fd_limit, struct pl_proc_stat *stat);
 /* Whether some of what has been read since the last split may be a child's. */
 bool pl_bytes_absorbed(const struct pl_bytes *bytes);

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "source/reading_bytes.h"
 #include "target/cgroups.h"
 #include "target/processes.h"
@@ -30,10 +31,12 @@ struct task {
     bool passes_on;           /* its children match too */
     bool member;              /* of the target */
     bool is_heir;             /* the parent of a member, now or before */
-    bool counted; /* `bytes` has been read, and holds nothing from before it was a member */
-    bool exact;   /* its last bytes were read from its zombie */
+    bool counted;  /* `bytes` has been read, and holds nothing from before it was a member */
+    bool exact;    /* its last bytes were read from its zombie */
+    bool headless; /* its first thread has exited */
     bool vanished, news;
     uint64_t rss;
+    int statm;
     bool rss_unreadable;
     struct pl_bytes bytes;
     /* For its next note. */
@@ -56,7 +59,7 @@ struct pl_tasks {
     struct pl_processes *processes;
     struct pl_cgroups *cgroups; /* NULL unless they matter */
     struct pl_map by_pid;
-    bool wants_rss, wants_disk, warned;
+    bool wants_disk, warned;
     int fd_limit, last_pid, scans_owed;
     uint64_t now, scan_ns, page_size;
 };
@@ -71,6 +74,7 @@ static void free_task(void *value)
     struct task *task = value;
 
     pl_bytes_clear(&task->bytes);
+    pl_close(&task->statm);
     free(task->cgroup);
     free(task->last_name);
     free(task->told.name);
@@ -92,7 +96,7 @@ static struct task *follow(struct pl_tasks *tasks, struct pl_process *process)
     task->pid = pid;
     task->ppid = process->ppid;
     task->process = process;
-    task->bytes.fd = -1;
+    task->bytes.fd = task->statm = -1;
     task->vanished = clock_getcpuclockid(pid, &task->clock) != 0;
     return process->data = task;
 }
@@ -161,22 +165,25 @@ static void discover(struct pl_tasks *tasks)
     review_changes(tasks);
 }
 
-static void read_rss(const struct pl_tasks *tasks, struct task *task)
+/* Whether it has changed. */
+static bool read_rss(const struct pl_tasks *tasks, struct task *task)
 {
     char text[128];
-    ssize_t length = pl_file_read(text, sizeof(text), "/proc/%d/statm", task->pid);
-    uint64_t pages = strtoull(text + strcspn(text, " "), NULL, 10);
+    bool readable = pl_kept_read(&task->statm, task->member ? tasks->fd_limit : 0, task->pid,
+                                 "statm", text, sizeof(text));
+    uint64_t pages = strtoull(text + strcspn(text, " "), NULL, 10), before = task->rss;
     struct pl_ids tids = {0};
 
     /* If the first thread has exited before the others, only they still show the memory. */
-    if (length > 0 && !pages && task->rss && !pl_proc_list(task->pid, &tids) && tids.count > 1) {
-        length = pl_file_read(text, sizeof(text), "/proc/%d/task/%u/statm", task->pid,
-                              tids.items[tids.items[0] == (unsigned)task->pid]);
+    if (readable && !pages && task->headless && !pl_proc_list(task->pid, &tids) && tids.count > 1) {
+        pl_file_read(text, sizeof(text), "/proc/%d/task/%u/statm", task->pid,
+                     tids.items[tids.items[0] == (unsigned)task->pid]);
         pages = strtoull(text + strcspn(text, " "), NULL, 10);
     }
     pl_ids_clear(&tids);
-    task->rss_unreadable = length <= 0;
+    task->rss_unreadable = !readable;
     task->rss = pages * tasks->page_size;
+    return !readable || task->rss != before;
 }
 
 static uint64_t hash_name(const char *name)
@@ -219,15 +226,19 @@ static void follow_parent(struct pl_tasks *tasks, const struct task *task, int d
         read_task(tasks, parent, depth + 1);
 }
 
+static bool is_young(const struct pl_tasks *tasks, const struct task *task)
+{
+    return task->process && !task->process->facts.at_start &&
+           tasks->now < task->process->seen_ns + YOUNG;
+}
+
 static int read_files(struct pl_tasks *tasks, struct task *task, struct pl_proc_stat *stat)
 {
-    bool young = task->process && !task->process->facts.at_start &&
-                 tasks->now < task->process->seen_ns + YOUNG;
     uint64_t before[PL_WAYS] = {0};
 
     if (!tasks->wants_disk || !(task->member || task->is_heir || task->counted))
         return pl_proc_stat(task->pid, task->pid, stat);
-    bool starts_now = (!task->counted || task->bytes.unreadable) && !young;
+    bool starts_now = (!task->counted || task->bytes.unreadable) && !is_young(tasks, task);
     int result = pl_bytes_read(&task->bytes, task->pid, tasks->fd_limit, stat);
     if (starts_now && task->pid != tasks->config->command_pid)
         pl_bytes_split(&task->bytes, before, before);
@@ -256,6 +267,7 @@ static void read_task(struct pl_tasks *tasks, struct task *task, int depth)
     }
     task->start_ticks = stat.start_ticks;
     task->ppid = stat.ppid;
+    task->headless = stat.exiting;
     if (task->process)
         identify(tasks, task, &stat);
     if (task->member && tasks->wants_disk && !task->counted)
@@ -267,12 +279,12 @@ static void read_task(struct pl_tasks *tasks, struct task *task, int depth)
         task->bytes.unreadable = false; /* its parent will have the rest */
     if (stat.state == 'Z' && stat.threads <= 1)
         note_exit(tasks, task);
-    else if (task->member && tasks->wants_rss)
+    else
         read_rss(tasks, task);
 }
 
-/* Its CPU clock says whether it has run, at a tenth of the cost of any file. */
-static void visit(struct pl_tasks *tasks, struct task *task)
+/* From the cheapest question to the dearest. An exec or an exit shows in its memory. */
+static void visit(struct pl_tasks *tasks, struct task *task, bool thorough)
 {
     struct timespec time;
 
@@ -283,12 +295,12 @@ static void visit(struct pl_tasks *tasks, struct task *task)
     uint64_t cpu_ns = (uint64_t)time.tv_sec * PL_SECOND + (uint64_t)time.tv_nsec;
     bool ran = cpu_ns != task->cpu_ns;
     task->flags |= ran && task->cpu_ns ? PL_RAN : 0;
+    task->news |= ran;
     task->cpu_ns = cpu_ns;
-    /* The clock stands still between two ticks, and an exit may come after its last change. */
-    if (ran || tasks->now >= task->due_ns)
+    if (tasks->now >= task->due_ns || (thorough && task->member) ||
+        (ran && (is_young(tasks, task) || read_rss(tasks, task) ||
+                 (task->counted && pl_bytes_changed(&task->bytes, task->pid, tasks->fd_limit)))))
         read_task(tasks, task, 0);
-    if (ran)
-        task->due_ns = 0;
 }
 
 /* The nearest ancestor that is still there to hold what the task had. */
@@ -407,8 +419,9 @@ static void warn_of_unreadable(struct pl_tasks *tasks, const struct task *task)
 {
     const struct pl_watch_spec *spec = tasks->config->spec;
 
-    if (tasks->warned || !task->bytes.unreadable || !task->process ||
-        (tasks->wants_rss && !task->rss))
+    /* Not of kernel threads, nor of the few on a system that are closed even to root. */
+    if (tasks->warned || !task->bytes.unreadable || !task->process || !task->rss ||
+        (pl_target_is_system(&spec->target) && geteuid() == 0))
         return;
     tasks->warned = true;
     pl_log(tasks->config->log, PMULUA_WARNING,
@@ -458,14 +471,14 @@ static bool report(struct pl_tasks *tasks, struct task *task, struct pl_notes *n
     return !task->member;
 }
 
-void pl_tasks_read(struct pl_tasks *tasks, struct pl_notes *notes, uint64_t now)
+void pl_tasks_read(struct pl_tasks *tasks, struct pl_notes *notes, uint64_t now, bool thorough)
 {
     struct task *task;
 
     tasks->now = now;
     discover(tasks);
     PL_MAP_EACH(task, &tasks->by_pid)
-        visit(tasks, task);
+        visit(tasks, task, thorough);
     if (tasks->wants_disk) {
         find_estates(tasks);
         PL_MAP_EACH(task, &tasks->by_pid) {
@@ -512,7 +525,6 @@ int pl_tasks_new(const struct pl_source_config *config, struct pl_tasks **out,
         return pl_no_memory(error);
     getrlimit(RLIMIT_NOFILE, &files);
     tasks->config = config;
-    tasks->wants_rss = config->plan->readings & 1U << PL_OS_RSS;
     tasks->wants_disk = config->plan->readings & PL_DISK_READINGS;
     tasks->fd_limit = (int)MIN(files.rlim_cur / 4, INT_MAX); /* counters need theirs more */
     tasks->page_size = (uint64_t)sysconf(_SC_PAGESIZE);

@@ -12,8 +12,11 @@ struct pl_tasks;
 int pl_tasks_new(const struct pl_source_config *config, struct pl_tasks **tasks,
                  struct pl_error *error);
 void pl_tasks_free(struct pl_tasks *tasks);
-/* Adds notes of what has changed since the last call. */
-void pl_tasks_read(struct pl_tasks *tasks, struct pl_notes *notes, uint64_t now);
+/*
+ * Adds notes of what has changed since the last call. A process's CPU clock shows only at a tick or
+ * a switch that it has run, so a last call should be `thorough`.
+ */
+void pl_tasks_read(struct pl_tasks *tasks, struct pl_notes *notes, uint64_t now, bool thorough);
 /* Whether the target is a list of pids, and all of them have exited. */
 bool pl_tasks_over(const struct pl_tasks *tasks);
 

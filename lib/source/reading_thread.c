@@ -51,12 +51,13 @@ static void take_round(struct pl_reader *reader, uint64_t time, unsigned flags, 
 {
     struct pl_notes notes = STAILQ_HEAD_INITIALIZER(notes);
     uint64_t began = pl_now();
+    bool last = reader->stopping;
     struct pl_note *note;
 
     reader->busy = true;
     pthread_mutex_unlock(&reader->lock);
     if (reader->tasks)
-        pl_tasks_read(reader->tasks, &notes, began);
+        pl_tasks_read(reader->tasks, &notes, began, last);
     else
         pl_machine_read(&reader->machine, &notes);
     STAILQ_FOREACH(note, &notes, link)
@@ -126,8 +127,7 @@ int pl_reader_new(const struct pl_source_config *config, struct pl_reader **out,
         return result;
     /* The first round opens every file, so the start has only to read those that ran since. */
     pthread_mutex_lock(&reader->lock);
-    for (int i = 0; i < 2; i++) /* what has run is read once more in the next round */
-        take_round(reader, 0, 0, true);
+    take_round(reader, 0, 0, true);
     pthread_mutex_unlock(&reader->lock);
     result = pl_thread_start(&reader->thread, "pmulua-proc", run, reader, error);
     reader->has_thread = !result;
