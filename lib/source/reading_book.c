@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "source/reading_book.h"
 
+#include "base/clock.h"
 #include "target/series.h"
+
+/* Between two batches that have every level: any second's fold must hold one. */
+#define LONGEST_GAP (250 * PL_MS)
 
 /* What is known of one row: a process, a name, a cgroup or the total. */
 struct account {
@@ -296,9 +300,9 @@ void pl_book_write(struct pl_book *book, struct pl_batch *batch, struct pl_notes
     book->batches++;
     adopt(book, batch, later);
     /* A roll-up starts each of its intervals empty. */
-    book->levels_changed |= always || !book->levels_ns ||
-                            (!book->has_engine && book->series.warned) ||
-                            (config->announce && batch->end_ns - book->levels_ns >= PL_OS_PERIOD);
+    book->levels_changed |=
+        always || !book->levels_ns || (!book->has_engine && book->series.warned) ||
+        batch->end_ns - book->levels_ns >= (config->announce ? PL_OS_PERIOD : LONGEST_GAP);
     if (book->levels_changed)
         book->levels_ns = batch->end_ns;
     for (size_t r = 0, count = batch->count; r < count; r++) {

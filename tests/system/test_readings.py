@@ -165,6 +165,36 @@ def test_a_tree_counts_each_byte_once_however_short_its_children(lab, disk, engi
 
 
 @all_engines
+def test_children_that_come_and_go_at_once_lose_no_byte(lab, disk, engine):
+    job = f"{lab.program()} store data 1 + nap $((i * j)) + child store data 1 / nap $i"
+    lab.run(readings(engine, WRITE, per="name"), "--", "sh", "-c",
+            f"for j in 1 2 3 4; do (for i in 1 2 3 4 5 6; do {job}; done) & done; wait")
+    assert known(lab.rows(), WRITE) == mib(48)
+
+
+@all_engines
+def test_a_level_moves_with_its_process_to_a_new_name(lab, engine):
+    job = lab.worker()
+    monitor = lab.start(readings(engine, RSS, process=job.pid, per="name"))
+    shows(monitor, kernel(job.pid, RSS), name=job.name)
+    job.do("name renamed + hold 4")
+    shows(monitor, 0, name=job.name)
+    monitor.until(lambda: job.do("nap 1") == 0 and pick(lab.rows(), name="renamed"), "its row")
+    shows(monitor, kernel(job.pid, RSS), name="renamed")
+
+
+def test_absent_knows_of_the_target_with_no_engine(lab):
+    job = lab.worker()
+    monitor = lab.start(watch(events=RSS, process=job.name) +
+                        f"w:alert {lua(dict(absent='20ms', action=PRINT))}")
+    job.do("nap 100 + hold 4")
+    shows(monitor, kernel(job.pid, RSS))
+    assert monitor.stdout == ""
+    job.kill()
+    monitor.says("firing")
+
+
+@all_engines
 def test_a_parent_is_not_charged_for_the_children_that_it_reaps(lab, disk, engine):
     job = lab.worker()
     job.do("pool 2")

@@ -151,8 +151,8 @@ static void any_split_folds_to_the_last_level_and_the_sum_of_bytes(void **state)
 
             for (size_t slot = 0; slot <= last; slot++)
                 written += history.written[slot][p];
-            assert_number(value_of(whole, (uint64_t)(FIRST_PID + p), RSS), history.levels[last][p]);
-            assert_number(value_of(whole, (uint64_t)(FIRST_PID + p), WRITTEN), written);
+            assert_number(value_of(whole, FIRST_PID + (uint64_t)p, RSS), history.levels[last][p]);
+            assert_number(value_of(whole, FIRST_PID + (uint64_t)p, WRITTEN), written);
             all_levels += history.levels[last][p];
         }
         for (size_t i = 0; i < whole->count; i++)
@@ -195,7 +195,7 @@ static void a_window_keeps_the_level_while_bytes_slide_out(void **state)
         assert_int_equal(pl_window_init(&window, COLUMNS), 0);
         for (uint64_t slot = 0; slot < SLOTS; slot++) {
             const struct pl_row *row =
-                pl_batch_find(history.batches[slot], (uint64_t)(FIRST_PID + p));
+                pl_batch_find(history.batches[slot], FIRST_PID + (uint64_t)p);
             double written = 0;
 
             if (row)
