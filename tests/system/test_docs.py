@@ -36,7 +36,8 @@ def check_messages(status, stderr):
             status = 0
         lines = [line for line in lines if "hardware counters" not in line]
     assert status == 0, stderr
-    assert all(re.match(r"pmulua: (watching|alert|warning: \\S+ no process that) ", line) for line in lines), stderr
+    harmless = r"pmulua: (watching|alert|warning: \S+ no process that) "
+    assert all(re.match(harmless, line) for line in lines), stderr
 
 
 def test_every_kind_of_example_is_checked():
