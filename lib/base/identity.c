@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 const char *const pl_per_names[] = {"",       "process", "thread", "name",
                                     "cgroup", "cpu",     "total",  NULL};
 
@@ -29,6 +31,7 @@ struct pl_identity *pl_identity_new(uint64_t key, int pid, int tid, int cpu, con
         return NULL;
     atomic_init(&identity->references, 1);
     identity->key = key;
+    identity->made_boot_ns = pl_clock(CLOCK_BOOTTIME);
     identity->pid = pid;
     identity->tid = tid;
     identity->cpu = cpu;

@@ -42,8 +42,9 @@ struct pl_identity {
     /* Equal keys fold together. A renamed process keeps its key, and a reused pid gets a new one.
      */
     uint64_t key;
-    int pid, tid, cpu; /* -1 where there is none */
-    char name[];       /* or the cgroup's path */
+    uint64_t made_boot_ns; /* on CLOCK_BOOTTIME: its process had started by then */
+    int pid, tid, cpu;     /* -1 where there is none */
+    char name[];           /* or the cgroup's path */
 };
 
 struct pl_identity *pl_identity_new(uint64_t key, int pid, int tid, int cpu, const char *name);

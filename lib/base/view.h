@@ -56,6 +56,7 @@ struct pl_notice {
     const char *alert;
     const char *metric, *reason, *message; /* or NULL */
     bool firing, failure, above, is_rate, is_budget;
+    bool exited; /* its task has, even if this is a firing: the pid may be another's by now */
     uint64_t unix_ns, mono_ns;
     double value, limit; /* or NaN */
 };

@@ -302,6 +302,7 @@ static void judge(struct pl_alert *alert, struct state *state, const struct pl_b
         pl_alert_notice(alert->spec, alert->schema, alert->column, state->who, span);
     notice.above = alert->spec->above.given;
     notice.is_rate = alert->limit.is_rate;
+    notice.exited = state->ending & PL_EXIT;
     notice.value = seen.value;
     notice.limit = alert->limit.given ? alert->limit.value : NAN;
     notice.firing = changed && state->latch.firing;
