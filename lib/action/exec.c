@@ -5,11 +5,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
-#include <pwd.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -18,12 +18,25 @@
 #include "action/protocol.h"
 #include "base/thread.h"
 
-#define HELPER "pmulua-spawn"
+#define HELPER PL_HELPER_NAME
+enum {
+    MOST_HELD_BYTES = 8 << 20 /* firings get half */
+};
+
+struct packet {
+    STAILQ_ENTRY(packet) link;
+    size_t size;
+    char data[];
+};
 
 struct pl_exec {
     int fd;
     pid_t pid;
     const char *user;
+    /* The socket holds a hundred or so, and one batch can raise thousands of alerts. */
+    STAILQ_HEAD(, packet) held;
+    size_t held_bytes;
+    bool closing;
 };
 
 /* Beside the command when that runs from its build tree; otherwise where it was installed. */
@@ -87,22 +100,32 @@ int pl_exec_start(const char *user, struct pl_exec **out, struct pl_error *error
     if (code) {
         pl_close(&ends[0]);
         free(exec);
-        return pl_fail(error, code,
-                       "cannot start %.500s, which runs pmu.exec: %s; reinstall pmulua", path,
-                       strerror(code));
+        return pl_fail(error, code, "cannot start %.500s, which runs actions: %s; reinstall pmulua",
+                       path, strerror(code));
     }
-    /* Room for a burst of alerts, as far as the system allows. */
-    setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){4 << 20}, sizeof(int));
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){PL_LARGEST_REQUEST}, sizeof(int));
+    STAILQ_INIT(&exec->held);
     exec->fd = ends[0];
     exec->user = user;
     *out = exec;
     return 0;
 }
 
+static void drop_first(struct pl_exec *exec)
+{
+    struct packet *packet = STAILQ_FIRST(&exec->held);
+
+    STAILQ_REMOVE_HEAD(&exec->held, link);
+    exec->held_bytes -= packet->size;
+    free(packet);
+}
+
 void pl_exec_free(struct pl_exec *exec)
 {
     if (!exec)
         return;
+    while (!STAILQ_EMPTY(&exec->held))
+        drop_first(exec);
     /* It closes its end only by exiting. A host that reaps its children leaves nothing to wait for.
      */
     waitpid(exec->pid, NULL, exec->fd < 0 ? 0 : WNOHANG);
@@ -145,31 +168,58 @@ int pl_program_check(const char *program)
     return result;
 }
 
-int pl_exec_check(const struct pl_action_spec *action, const struct pl_log *log,
-                  struct pl_error *error)
+/* The helper replies whenever it has made room, which brings us back here. */
+static void send_held(struct pl_exec *exec)
 {
-    const char *program = action->argv.items[0];
-    struct passwd entry, *found = NULL;
-    char storage[4096];
-    int problem = pl_program_check(program);
+    const struct packet *packet;
 
-    if (problem)
-        pl_log(log, PMULUA_WARNING, "pmu.exec: cannot run \"%s\" as things stand: %s; %s", program,
-               strerror(-problem),
-               strchr(program, ' ')
-                   ? "there is no shell, so give each argument as an item of its own"
-                   : "check its path and that it is executable");
-    if (!action->user)
-        return 0;
-    getpwnam_r(action->user, &entry, storage, sizeof(storage), &found);
-    if (!found)
-        return pl_fail(error, ENOENT, "pmu.exec: there is no user \"%.60s\"; give a login name",
-                       action->user);
-    if (geteuid() != 0 && found->pw_uid != geteuid())
-        return pl_fail(error, EPERM,
-                       "pmu.exec: only root can run a program as \"%.60s\"; leave user out",
-                       action->user);
+    while ((packet = STAILQ_FIRST(&exec->held)) &&
+           send(exec->fd, packet->data, packet->size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
+        drop_first(exec);
+    if (!packet && exec->closing)
+        shutdown(exec->fd, SHUT_WR);
+}
+
+static int hold(struct pl_exec *exec, const struct pl_buf *text, bool firing)
+{
+    if (text->size > PL_LARGEST_REQUEST)
+        return E2BIG;
+    if (exec->held_bytes > (firing ? MOST_HELD_BYTES / 2 : MOST_HELD_BYTES))
+        return EAGAIN;
+    struct packet *packet = text->failed ? NULL : malloc(sizeof(*packet) + text->size);
+    if (!packet)
+        return ENOMEM;
+    packet->size = text->size;
+    memcpy(packet->data, text->data, text->size);
+    STAILQ_INSERT_TAIL(&exec->held, packet, link);
+    exec->held_bytes += packet->size;
     return 0;
+}
+
+/* FNV-1a. A collision would only make two programs take turns. */
+static uint64_t mix(uint64_t hash, const char *text)
+{
+    for (const char *at = text ? text : ""; *at; at++)
+        hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
+    return (hash + 1) * UINT64_C(0x100000001b3);
+}
+
+static struct pl_spawn_request describe(const struct pl_exec_job *job)
+{
+    const struct pl_notice *notice = job->notice;
+    struct pl_spawn_request request = {
+        .line = {mix(mix(mix(0, notice->schema->watch), notice->alert), job->url),
+                 notice->who ? notice->who->key : 0},
+        .lane = mix(0, job->url),
+        .timeout_ns = job->timeout_ns,
+        .flags = (notice->firing ? 0 : PL_SPAWN_CLEARS) | (job->url ? PL_SPAWN_CURL : 0),
+    };
+
+    while (job->argv[request.arguments])
+        request.lane = mix(request.lane, job->argv[request.arguments++]);
+    while (job->variables[request.variables])
+        request.variables++;
+    return request;
 }
 
 static void add_string(struct pl_buf *packet, const char *text)
@@ -177,49 +227,33 @@ static void add_string(struct pl_buf *packet, const char *text)
     pl_buf_add(packet, text, strlen(text) + 1);
 }
 
-static void add_bytes(struct pl_buf *out, const char *text)
+int pl_exec_run(struct pl_exec *exec, const struct pl_exec_job *job, struct pl_error *error)
 {
-    pl_buf_str(out, text);
-}
-
-static void add_variable(struct pl_buf *packet, const struct pl_field *field)
-{
-    pl_buf_str(packet, "PMULUA_");
-    for (const char *at = field->name; *at; at++)
-        pl_buf_char(packet, (char)(*at == '_' ? '_' : *at - 'a' + 'A'));
-    pl_buf_char(packet, '=');
-    pl_field_write(packet, field, add_bytes);
-    pl_buf_char(packet, '\0');
-}
-
-int pl_exec_run(struct pl_exec *exec, const struct pl_action_spec *action,
-                const struct pl_notice *notice, struct pl_error *error)
-{
-    struct pl_field fields[PL_NOTICE_FIELDS];
-    struct pl_spawn_request request = {{(uintptr_t)notice->alert, notice->who->key},
-                                       action->timeout_ns,
-                                       (uint32_t)action->argv.count,
-                                       (uint32_t)pl_notice_fields(notice, fields)};
+    struct pl_spawn_request request = describe(job);
     struct pl_buf packet = {0};
 
+    if (pl_exec_fd(exec) < 0 || exec->closing)
+        return pl_fail(error, EPIPE, "%.600s was not run: %s", job->label,
+                       !exec           ? HELPER " was not started"
+                       : exec->closing ? "the run has ended"
+                                       : HELPER " has been killed");
     pl_buf_add(&packet, &request, sizeof(request));
-    add_string(&packet, action->user ? action->user : exec->user ? exec->user : "");
-    pl_notice_json(&packet, notice);
-    pl_buf_char(&packet, '\0');
-    for (size_t i = 0; i < action->argv.count; i++)
-        add_string(&packet, action->argv.items[i]);
+    add_string(&packet, job->label);
+    add_string(&packet, job->user ? job->user : exec->user ? exec->user : "");
+    add_string(&packet, job->input);
+    for (size_t i = 0; i < request.arguments; i++)
+        add_string(&packet, job->argv[i]);
     for (size_t i = 0; i < request.variables; i++)
-        add_variable(&packet, &fields[i]);
-    int code = packet.failed ? ENOMEM : packet.size > PL_LARGEST_REQUEST ? E2BIG : 0;
-    if (!code && send(exec->fd, packet.data, packet.size, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-        code = errno;
+        add_string(&packet, job->variables[i]);
+    int code = hold(exec, &packet, job->notice->firing);
     pl_buf_free(&packet);
+    send_held(exec);
     if (!code)
         return 0;
-    return pl_fail(error, code, "%.500s was not run: %s", action->argv.items[0],
-                   code == EAGAIN ? "alerts are coming faster than programs can start"
-                   : code == EBADF || code == EPIPE ? HELPER " has been killed"
-                                                    : strerror(code));
+    return pl_fail(error, code, "%.600s was not run: %s", job->label,
+                   code == EAGAIN  ? "alerts are coming faster than programs can start"
+                   : code == E2BIG ? "with the alert's text it passes the limit of 128 KiB"
+                                   : strerror(code));
 }
 
 int pl_exec_fd(const struct pl_exec *exec)
@@ -227,18 +261,37 @@ int pl_exec_fd(const struct pl_exec *exec)
     return exec ? exec->fd : -1;
 }
 
-bool pl_exec_next_failure(struct pl_exec *exec, struct pl_error *failure)
+uint64_t pl_exec_next_failures(struct pl_exec *exec, struct pl_error *failure)
 {
-    ssize_t size = recv(exec->fd, failure->text, sizeof(failure->text) - 1, MSG_DONTWAIT);
+    struct pl_spawn_reply reply;
+    ssize_t size;
 
-    if (size == 0 || (size < 0 && errno != EAGAIN))
-        pl_close(&exec->fd);
-    failure->text[size > 0 ? size : 0] = '\0';
-    return size > 0;
+    if (pl_exec_fd(exec) < 0)
+        return 0;
+    while ((size = recv(exec->fd, &reply, sizeof(reply), MSG_DONTWAIT)) == sizeof(reply)) {
+        send_held(exec);
+        if (reply.failures) {
+            pl_error_set(failure, "%.*s", (int)sizeof(reply.text), reply.text);
+            return reply.failures;
+        }
+    }
+    if (size < 0 && errno == EAGAIN)
+        return 0;
+    pl_close(&exec->fd);
+    /* It cannot say how many jobs it still had, so its own death counts as one. */
+    uint64_t lost = !exec->closing || size < 0;
+    for (; !STAILQ_EMPTY(&exec->held); lost++)
+        drop_first(exec);
+    pl_error_set(failure, HELPER " has been killed, so no program or webhook can run; restart");
+    return lost;
 }
 
 void pl_exec_close(struct pl_exec *exec)
 {
-    if (exec && exec->fd >= 0)
-        shutdown(exec->fd, SHUT_WR);
+    if (pl_exec_fd(exec) < 0)
+        return;
+    exec->closing = true;
+    /* A daemon does not stay to hand over the rest. */
+    setsockopt(exec->fd, SOL_SOCKET, SO_SNDBUF, &(int){MOST_HELD_BYTES}, sizeof(int));
+    send_held(exec);
 }

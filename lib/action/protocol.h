@@ -5,21 +5,33 @@
 
 #include <stdint.h>
 
+#define PL_HELPER_NAME "pmulua-spawn"
+
 enum {
     PL_HELPER_FD = 3,
     PL_LARGEST_REQUEST = 128 << 10
 };
 
-/* Followed by strings that end in NUL: the user or "", stdin, the arguments, the variables. */
-struct pl_spawn_request {
-    uint64_t line[2]; /* requests with the same line run one after another */
-    uint64_t timeout_ns;
-    uint32_t arguments, variables;
+enum {
+    PL_SPAWN_CLEARS = 1, /* in a storm it is kept where a firing would be refused */
+    PL_SPAWN_CURL = 2    /* it writes an HTTP status to stderr, and nothing else is shown */
 };
 
-/* Only failures are answered, with a sentence of at most this size. */
-enum {
-    PL_LARGEST_REPLY = 1024
+/*
+ * Followed by strings that end in NUL: what messages call it, the user or "", stdin, the
+ * arguments, the variables.
+ */
+struct pl_spawn_request {
+    uint64_t line[2]; /* requests with the same line run one after another */
+    uint64_t lane;    /* those with the same lane share its limits */
+    uint64_t timeout_ns;
+    uint32_t arguments, variables, flags, unused;
+};
+
+/* With no failures, it says only that there is room for requests. */
+struct pl_spawn_reply {
+    uint64_t failures;
+    char text[1000]; /* about the last of them */
 };
 
 #endif

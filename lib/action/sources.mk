@@ -1,4 +1,9 @@
 libpmulua_la_SOURCES += \
+	%D%/action.c \
+	%D%/action.h \
 	%D%/exec.c \
 	%D%/exec.h \
-	%D%/protocol.h
+	%D%/program.c \
+	%D%/protocol.h \
+	%D%/signal.c \
+	%D%/webhook.c

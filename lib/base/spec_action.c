@@ -17,7 +17,20 @@ static const struct pl_key exec_keys[] = {
 static const struct pl_key no_keys[] = {{0}};
 
 static const struct pl_kind action_kinds[] = {
-    {"exec", exec_keys}, {"log", no_keys}, {"notify", no_keys}, {0}};
+    {"exec", exec_keys}, {"webhook", pl_webhook_keys}, {"signal", pl_signal_keys},
+    {"log", no_keys},    {"notify", no_keys},          {0},
+};
+
+static const char *what_is_missing(const struct pl_action_spec *action, const struct pl_key *keys)
+{
+    if (keys == exec_keys && !action->argv.count)
+        return "a program, as in pmu.exec { \"./page.sh\" }";
+    if (keys == pl_webhook_keys && !action->webhook.url)
+        return "a URL, as in pmu.webhook \"https://example.org/hook\"";
+    if (keys == pl_signal_keys && !action->signal.number)
+        return "a signal, as in pmu.signal \"STOP\"";
+    return NULL;
+}
 
 static int add_action(void *field, const struct pl_value *value, struct pl_error *error)
 {
@@ -36,15 +49,18 @@ static int add_action(void *field, const struct pl_value *value, struct pl_error
         action->kind = "output";
         return pl_output_spec_parse(&action->output, value, error);
     }
+    /* The usual message would show it. */
+    if (value->type == PL_STRING && strstr(value->string, "://"))
+        return pl_fail(error, EINVAL, "a URL is not an action; write pmu.webhook(url)");
     if (!kind)
         return pl_value_expected(
             value, "a function, an output, or an action such as pmu.exec { \"./page.sh\" }", error);
     action->kind = kind->name;
-    action->timeout_ns = 10 * PL_SECOND;
+    action->timeout_ns = (kind->keys == pl_webhook_keys ? 5 : 10) * PL_SECOND;
+    action->webhook.retries = 3;
     int result = pl_kind_apply(kind, action, value, error);
-    if (!result && kind->keys == exec_keys && !action->argv.count)
-        return pl_fail(error, EINVAL, "pmu.exec needs a program, as in pmu.exec { \"./page.sh\" }");
-    return result;
+    const char *missing = result ? NULL : what_is_missing(action, kind->keys);
+    return missing ? pl_fail(error, EINVAL, "pmu.%s needs %s", kind->name, missing) : result;
 }
 
 int pl_set_actions(void *field, const struct pl_value *value, struct pl_error *error)
@@ -53,12 +69,31 @@ int pl_set_actions(void *field, const struct pl_value *value, struct pl_error *e
     return pl_value_each(field, value, add_action, error);
 }
 
+int pl_action_specs_fit(const struct pl_action_specs *actions, enum pl_per per,
+                        struct pl_error *error)
+{
+    for (size_t i = 0; i < actions->count; i++) {
+        const struct pl_signal_spec *signal = &actions->items[i].signal;
+
+        if (signal->number && !signal->pid && !signal->pidfile &&
+            !(pl_per_fields(per) & PL_HAS_PID))
+            return pl_fail(error, EINVAL,
+                           "pmu.signal: with per = \"%s\" the rows have no pid; give the watch "
+                           "per = \"process\", or add to = a pid or a pidfile",
+                           pl_per_names[per]);
+    }
+    return 0;
+}
+
 void pl_action_specs_clear(struct pl_action_specs *actions)
 {
     for (size_t i = 0; i < actions->count; i++) {
         pl_output_spec_clear(&actions->items[i].output);
         free(actions->items[i].user);
         pl_strings_clear(&actions->items[i].argv);
+        free(actions->items[i].webhook.url);
+        pl_strings_clear(&actions->items[i].webhook.headers);
+        free(actions->items[i].signal.pidfile);
     }
     free(actions->items);
     *actions = (struct pl_action_specs){0};

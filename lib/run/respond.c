@@ -8,38 +8,29 @@ enum {
     MOST_COMPLAINTS = 100
 };
 
-/* Counts a failed action, and tells of each kind of failure once. */
-static void complain(struct pmulua_session *session, const char *text)
+/* Counts failed actions, and tells of each kind of failure once. */
+static void complain(struct pmulua_session *session, uint64_t count, const char *text)
 {
-    session->failed_actions++;
+    session->failed_actions += count;
     if (pl_map_find_text(&session->complaints, text) ||
         pl_map_count(&session->complaints) >= MOST_COMPLAINTS)
         return;
     pl_map_add_text(&session->complaints, text, session);
-    pl_log(&session->log, PMULUA_WARNING, "pmu.exec: %s", text);
+    pl_log(&session->log, PMULUA_WARNING, "%s", text);
 }
 
 void pl_respond_to_failures(struct pmulua_session *session)
 {
     struct pl_error failure;
 
-    while (pl_exec_fd(session->exec) >= 0 && pl_exec_next_failure(session->exec, &failure))
-        complain(session, failure.text);
+    for (uint64_t count; (count = pl_exec_next_failures(session->exec, &failure));)
+        complain(session, count, failure.text);
 }
 
 static void run_function(struct pl_watch *watch, const struct pl_action_spec *action,
                          const struct pl_notice *notice)
 {
     watch->session->script_ops->notice(watch->session->script, action->function, notice);
-}
-
-static void run_exec(struct pl_watch *watch, const struct pl_action_spec *action,
-                     const struct pl_notice *notice)
-{
-    struct pl_error error;
-
-    if (pl_exec_run(watch->session->exec, action, notice, &error))
-        complain(watch->session, error.text);
 }
 
 static void run_log(struct pl_watch *watch, const struct pl_action_spec *action,
@@ -101,34 +92,53 @@ static void run_output(struct pl_watch *watch, const struct pl_action_spec *acti
     }
 }
 
+/* The kinds that lead back into the session. Those that act outside it are in lib/action. */
 static const struct {
     const char *kind;
     void (*run)(struct pl_watch *watch, const struct pl_action_spec *action,
                 const struct pl_notice *notice);
-} actions[] = {
-    {"function", run_function}, {"exec", run_exec},     {"log", run_log},
-    {"notify", run_notify},     {"output", run_output},
+} inward[] = {
+    {"function", run_function},
+    {"log", run_log},
+    {"notify", run_notify},
+    {"output", run_output},
 };
 
-void pl_respond(void *context, const struct pl_notice *notice)
+static void run_action(struct pl_watch *watch, const struct pl_action_spec *action,
+                       const struct pl_notice *notice)
 {
-    const struct pl_rule *rule = context;
-    struct pl_watch *watch = rule->watch;
-    const struct pl_action_specs *list = notice->firing ? &rule->spec.action : &rule->spec.on_clear;
+    struct pl_error error;
 
+    for (size_t i = 0; i < PL_COUNT(inward); i++) {
+        if (!strcmp(inward[i].kind, action->kind)) {
+            inward[i].run(watch, action, notice);
+            return;
+        }
+    }
+    if (pl_action_run(action, notice, watch->session->exec, &error))
+        complain(watch->session, 1, error.text);
+}
+
+void pl_respond_with(struct pl_watch *watch, const struct pl_action_specs *actions,
+                     const struct pl_notice *notice)
+{
     for (size_t i = 0; i < watch->feed_count; i++) {
         const struct pl_output *output = &watch->feeds[i].output;
 
         if (output->format->every_notice && !output->notices_only)
             write_notice(&watch->feeds[i], watch, notice);
     }
-    /* The default tells of a clearing only if it told of the firing. */
-    if (!list->given && !rule->spec.action.given)
+    if (!actions)
         run_notify(watch, NULL, notice);
-    for (size_t i = 0; i < list->count; i++) {
-        for (size_t a = 0; a < PL_COUNT(actions); a++) {
-            if (!strcmp(actions[a].kind, list->items[i].kind))
-                actions[a].run(watch, &list->items[i], notice);
-        }
-    }
+    for (size_t i = 0; actions && i < actions->count; i++)
+        run_action(watch, &actions->items[i], notice);
+}
+
+void pl_respond(void *context, const struct pl_notice *notice)
+{
+    const struct pl_rule *rule = context;
+    const struct pl_action_specs *list = notice->firing ? &rule->spec.action : &rule->spec.on_clear;
+
+    /* The default tells of a clearing only if it told of the firing. */
+    pl_respond_with(rule->watch, list->given || rule->spec.action.given ? list : NULL, notice);
 }
