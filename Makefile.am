@@ -62,7 +62,13 @@ pmulua_SOURCES = cli/check.c cli/cli.h cli/main.c cli/mark.c cli/options.c cli/r
 pmulua_LDADD = libpmulua.la
 
 pkglibexec_PROGRAMS = pmulua-spawn
-pmulua_spawn_SOURCES = lib/action/helper.c
+pmulua_spawn_SOURCES = lib/action/helper.c lib/action/helper_job.c lib/action/helper_job.h \
+	lib/action/helper_queue.c lib/action/helper_queue.h
+
+alertsdir = $(pkgdatadir)/alerts
+dist_alerts_SCRIPTS = scripts/alerts/alertmanager.sh scripts/alerts/chat.sh scripts/alerts/mail.sh \
+	scripts/alerts/snapshot.sh scripts/alerts/syslog.sh
+dist_alerts_DATA = scripts/alerts/common.sh
 
 COLLECTD_CPPFLAGS = -I$(srcdir)/include -DHAVE_CONFIG_H -isystem $(COLLECTD_INCLUDE) \
 	-isystem $(COLLECTD_INCLUDE)/..

@@ -59,6 +59,18 @@
 ---@field timeout? pmulua.Duration
 ---@field user? string
 
+---@class pmulua.WebhookKeys
+---@field [1]? string
+---@field url? string http or https
+---@field timeout? pmulua.Duration for each try
+---@field retries? integer
+---@field headers? string|table<integer|string, string>
+
+---@class pmulua.SignalKeys
+---@field [1]? string|integer
+---@field signal? string|integer such as "STOP", "SIGUSR1" or 9
+---@field to? integer|string a pid, or a pidfile
+
 ---@class pmulua.ProcessKeys
 ---@field name? string|string[]
 ---@field cmdline? string|string[]
@@ -192,6 +204,10 @@ local pmu = {
 
   ---@type fun(program: string|pmulua.ExecKeys): pmulua.Action
   exec = constructor "exec",
+  ---@type fun(url: string|pmulua.WebhookKeys): pmulua.Action
+  webhook = constructor "webhook",
+  ---@type fun(signal: string|integer|pmulua.SignalKeys): pmulua.Action
+  signal = constructor "signal",
   ---@type fun(): pmulua.Action
   log = constructor "log",
   ---@type fun(): pmulua.Action

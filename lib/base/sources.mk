@@ -19,6 +19,8 @@ libpmulua_la_SOURCES += \
 	%D%/spec.h \
 	%D%/spec_action.c \
 	%D%/spec_action.h \
+	%D%/spec_action_signal.c \
+	%D%/spec_action_webhook.c \
 	%D%/spec_alert.c \
 	%D%/spec_output.c \
 	%D%/spec_output.h \

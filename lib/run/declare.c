@@ -179,6 +179,10 @@ int pl_declare_alert(struct pl_watch *watch, const struct pl_value *table)
     rule->id = ++session->rule_count;
     int result = pl_alert_spec_parse(&rule->spec, table, error);
     if (!result)
+        result = pl_action_specs_fit(&rule->spec.action, watch->spec.per, error);
+    if (!result)
+        result = pl_action_specs_fit(&rule->spec.on_clear, watch->spec.per, error);
+    if (!result)
         result = pl_rule_make(rule, error);
     if (!result && !(slot = PL_PUSH(watch->rules, watch->rule_count)))
         result = pl_no_memory(error);

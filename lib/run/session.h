@@ -3,7 +3,7 @@
 #ifndef PL_RUN_SESSION_H
 #define PL_RUN_SESSION_H
 
-#include "action/exec.h"
+#include "action/action.h"
 #include "base/map.h"
 #include "output/format.h"
 #include "rule/absence.h"
@@ -215,6 +215,9 @@ void pl_cues_write_marks(struct pmulua_session *session);
 
 /* respond.c */
 void pl_respond(void *rule, const struct pl_notice *notice);
+/* Tells the watch's outputs that carry alerts, then runs `actions`, or the default if NULL. */
+void pl_respond_with(struct pl_watch *watch, const struct pl_action_specs *actions,
+                     const struct pl_notice *notice);
 void pl_respond_to_failures(struct pmulua_session *session);
 
 /* start.c */

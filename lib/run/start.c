@@ -12,10 +12,8 @@ int pl_watch_check_actions(struct pl_watch *watch, struct pl_error *error)
 {
     int result = 0;
 
-    for (size_t i = 0; !result && i < watch->action_count; i++) {
-        if (watch->actions[i]->argv.count)
-            result = pl_exec_check(watch->actions[i], &watch->session->log, error);
-    }
+    for (size_t i = 0; !result && i < watch->action_count; i++)
+        result = pl_action_check(watch->actions[i], &watch->session->log, error);
     return result;
 }
 
@@ -26,7 +24,7 @@ static int prepare_actions(struct pl_watch *watch, struct pl_error *error)
     int result = pl_watch_check_actions(watch, error);
 
     for (size_t i = 0; !result && !session->exec && i < watch->action_count; i++) {
-        if (watch->actions[i]->argv.count)
+        if (pl_action_spawns(watch->actions[i]))
             result = pl_exec_start(guarded ? "nobody" : NULL, &session->exec, error);
     }
     return result;
