@@ -9,7 +9,7 @@
 struct account {
     struct pl_identity *who;
     struct pl_reading total;
-    bool fired;
+    bool fired, exited;
 };
 
 struct pl_budget {
@@ -67,6 +67,7 @@ static struct pl_notice notice_of(const struct pl_budget *budget, const struct a
     notice.value = count * budget->schema->columns[budget->column].scale;
     notice.limit = budget->spec->budget.value;
     notice.above = true;
+    notice.exited = account->exited;
     return notice;
 }
 
@@ -121,6 +122,7 @@ void pl_budget_feed(struct pl_budget *budget, const struct pl_batch *batch, pl_n
             continue;
         budget->flags |= row->flags;
         pl_identity_assign(&account->who, row->who);
+        account->exited = row->flags & PL_EXIT;
         pl_readings_add(&account->total, reading, 1);
         judge(budget, account, row->flags & PL_GONE, tell, context);
         if (!(row->flags & PL_GONE))
