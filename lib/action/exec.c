@@ -232,11 +232,9 @@ int pl_exec_run(struct pl_exec *exec, const struct pl_exec_job *job, struct pl_e
     struct pl_spawn_request request = describe(job);
     struct pl_buf packet = {0};
 
-    if (pl_exec_fd(exec) < 0 || exec->closing)
+    if (exec->fd < 0 || exec->closing)
         return pl_fail(error, EPIPE, "%.600s was not run: %s", job->label,
-                       !exec           ? HELPER " was not started"
-                       : exec->closing ? "the run has ended"
-                                       : HELPER " has been killed");
+                       exec->closing ? "the run has ended" : HELPER " has been killed");
     pl_buf_add(&packet, &request, sizeof(request));
     add_string(&packet, job->label);
     add_string(&packet, job->user ? job->user : exec->user ? exec->user : "");

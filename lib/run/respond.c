@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Runs an alert's actions. None of them waits for anything but a script's own function. */
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/escape.h"
 #include "run/session.h"
@@ -25,6 +27,16 @@ void pl_respond_to_failures(struct pmulua_session *session)
 
     for (uint64_t count; (count = pl_exec_next_failures(session->exec, &failure));)
         complain(session, count, failure.text);
+}
+
+int pl_respond_prepare(struct pmulua_session *session, const struct pl_action_spec *action,
+                       struct pl_error *error)
+{
+    bool guarded = session->host == PMULUA_HOST_DAEMON && geteuid() == 0;
+
+    if (session->exec || !pl_action_spawns(action))
+        return 0;
+    return pl_exec_start(guarded ? "nobody" : NULL, &session->exec, error);
 }
 
 static void run_function(struct pl_watch *watch, const struct pl_action_spec *action,
@@ -115,7 +127,9 @@ static void run_action(struct pl_watch *watch, const struct pl_action_spec *acti
             return;
         }
     }
-    if (pl_action_run(action, notice, watch->session->exec, &error))
+    /* A callback's action was not known at the start. */
+    if (pl_respond_prepare(watch->session, action, &error) ||
+        pl_action_run(action, notice, watch->session->exec, &error))
         complain(watch->session, 1, error.text);
 }
 
