@@ -218,6 +218,9 @@ void pl_respond(void *rule, const struct pl_notice *notice);
 /* Tells the watch's outputs that carry alerts, then runs `actions`, or the default if NULL. */
 void pl_respond_with(struct pl_watch *watch, const struct pl_action_specs *actions,
                      const struct pl_notice *notice);
+/* Starts the spawn helper, if the action needs it and nothing has yet. */
+int pl_respond_prepare(struct pmulua_session *session, const struct pl_action_spec *action,
+                       struct pl_error *error);
 void pl_respond_to_failures(struct pmulua_session *session);
 
 /* start.c */

@@ -2,7 +2,6 @@
 /* Opens counters, then files, and only when all of that has worked empties any file. */
 #include <sys/param.h>
 #include <sys/timerfd.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
@@ -19,14 +18,10 @@ int pl_watch_check_actions(struct pl_watch *watch, struct pl_error *error)
 
 static int prepare_actions(struct pl_watch *watch, struct pl_error *error)
 {
-    struct pmulua_session *session = watch->session;
-    bool guarded = session->host == PMULUA_HOST_DAEMON && geteuid() == 0;
     int result = pl_watch_check_actions(watch, error);
 
-    for (size_t i = 0; !result && !session->exec && i < watch->action_count; i++) {
-        if (pl_action_spawns(watch->actions[i]))
-            result = pl_exec_start(guarded ? "nobody" : NULL, &session->exec, error);
-    }
+    for (size_t i = 0; !result && i < watch->action_count; i++)
+        result = pl_respond_prepare(watch->session, watch->actions[i], error);
     return result;
 }
 
