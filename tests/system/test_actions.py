@@ -10,6 +10,8 @@ import signal
 import pytest
 
 from acting import SAY, children, helper_of, make, rules, status, warnings
+from collectd import Collectd, needs_collectd
+from hook import serve  # noqa: F401
 from lab import Code, total, until, watch
 
 pytestmark = pytest.mark.needs("own_processes")
@@ -62,6 +64,14 @@ def storm(job, count, action, window="10m", mark_every=None, **keys):
           w:alert {{ name = "a" .. i, metric = "page-faults", above = 0, window = "{window}",
                      action = both, on_clear = both }}
         end\n'''
+
+
+def flap(job, monitor):
+    def is_enough():
+        job.do(" + ".join(["faults 1 + nap 3"] * 10))
+        return "told" in monitor.stdout
+
+    monitor.until(is_enough, "enough alerts")
 
 
 def test_a_timeout_kills_the_whole_process_group(lab):
@@ -135,8 +145,7 @@ def test_flapping_takes_bounded_memory_and_every_alert_is_accounted_for(lab, hel
         helper = helper_of(monitor.pid)
         before = int(status(monitor.pid, "VmRSS"))
         with paused(helper) if helper_is == "paused" else contextlib.nullcontext():
-            while "told" not in monitor.stdout:
-                job.do(" + ".join(["faults 1 + nap 3"] * 10))
+            flap(job, monitor)
             job.kill()
             # 60,000 requests are over 30 MB.
             assert int(status(monitor.pid, "VmRSS")) - before < 20_000
@@ -156,8 +165,7 @@ def test_an_alert_that_flaps_gives_way_and_its_last_state_arrives(lab):
               rules(other, f"{gated()}, {SAY}", output=None))
     with shut_gate(lab):
         monitor = lab.start(script)
-        while "told" not in monitor.stdout:
-            job.do(" + ".join(["faults 1 + nap 3"] * 10))
+        flap(job, monitor)
         monitor.says("too many alerts are waiting for it")
         other.do("faults 1")
         monitor.says("firing")
@@ -205,3 +213,26 @@ def test_a_helper_that_is_killed_is_told_of_and_counting_goes_on(lab):
     job.do("faults 10")
     monitor.says("pmu.exec: true was not run")
     assert total(monitor.finish()) == 10
+
+
+def test_an_alert_with_no_process_reaches_every_kind(lab, hook):
+    show = make("exec", "sh", "-c", 'echo "[$PMULUA_PID$PMULUA_METRIC] $PMULUA_SUMMARY"')
+    monitor = lab.start(watch(name="db", process=lab.name("none")) + f'''w:alert {{
+        name = "gone", absent = "50ms",
+        action = {{ pmu.signal "CONT", pmu.webhook "{hook.url}", {show} }} }}''')
+    monitor.says("[] alert gone firing in db: ")
+    assert "the alert is about no one process; add to" in monitor.stop().stderr
+    assert [(post.json["pid"], post.json["metric"]) for post in hook.posts] == [(None, None)]
+
+
+@needs_collectd
+def test_collectd_stops_at_once_and_its_programs_still_run(lab):
+    job = lab.worker()
+    with shut_gate(lab):
+        daemon = Collectd.with_scripts(lab, storm(job, 100, gated(), name="db", output=None))
+        daemon.logs("watching db")
+        with paused(helper_of(daemon.process.pid)):
+            job.do("faults 1")
+            daemon.logs("told 100.")
+            daemon.stop()
+    until(lambda: len(notes(lab)) == 100, "every program to run")

@@ -13,7 +13,7 @@ import pytest
 
 from acting import SAY, helper_of, make, rules, status, warnings
 from collectd import Collectd, needs_collectd
-from lab import NOBODY, PATIENCE, SOURCE, both_engines, until
+from lab import NOBODY, PATIENCE, SOURCE, both_engines, until, watch
 
 pytestmark = pytest.mark.needs("own_processes")
 UNSHARE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
@@ -88,6 +88,15 @@ def test_a_process_that_is_born_during_the_run(lab, engine):
     assert warnings(monitor.stop()) == []
 
 
+@both_engines
+def test_a_budget_ends_the_process_that_passes_it(lab, engine):
+    job = lab.worker()
+    lab.start(watch(process=job.pid, every="1h", engine=engine) +
+              'w:alert { metric = "page-faults", budget = 1000, action = pmu.signal "KILL" }')
+    job.begin("busy 60000")
+    assert job.process.wait(PATIENCE) == -signal.SIGKILL
+
+
 @pytest.mark.parametrize("by", ["row", "pid", "pidfile"])
 def test_clearing_is_quiet_about_a_process_that_has_exited(lab, by):
     job = lab.worker()
@@ -115,8 +124,8 @@ def test_to_a_pid_and_to_a_pidfile_that_appears_later(lab):
 def test_a_pid_that_is_used_again_within_the_interval(lab, engine):
     job = lab.worker()
     monitor = lab.start(rules(job, KILL, KILL, {"window": "1h"}, process=job.name, every="1h", engine=engine))
-    job.do("faults 1")
     monitor.pause()
+    job.do("faults 1")
     stranger = take_over_pid(lab, job)
     monitor.resume()
     assert monitor.stop().stdout == "firing\ncleared\n"
