@@ -122,6 +122,22 @@
 ---@field action? pmulua.Response|pmulua.Response[]
 ---@field on_clear? pmulua.Response|pmulua.Response[]
 
+---@class pmulua.EmitKeys
+---@field alert? string
+---@field watch? string
+---@field state? "firing"|"cleared"
+---@field severity? "warning"|"failure"
+---@field pid? integer
+---@field tid? integer
+---@field name? string
+---@field cgroup? string
+---@field cpu? integer
+---@field metric? string
+---@field value? number
+---@field limit? number
+---@field message? string
+---@field action? pmulua.Response|pmulua.Response[]
+
 ---@class pmulua.Watch
 ---@field alert fun(self: pmulua.Watch, keys: pmulua.AlertKeys): pmulua.Rule
 ---@field totals fun(self: pmulua.Watch): pmulua.Row
@@ -132,6 +148,7 @@
 ---@field watch fun(keys: pmulua.WatchKeys): pmulua.Watch
 ---@field define fun(name: string, event: string)
 ---@field supported fun(event: string): boolean, string?
+---@field emit fun(keys: pmulua.EmitKeys)
 ---@field mark fun(name: string)
 ---@field stop fun(status?: integer)
 ---@field timer fun(period: pmulua.Duration, callback: fun(): boolean?)
@@ -190,6 +207,7 @@ local pmu = {
   watch = core.watch,
   define = core.define,
   supported = core.supported,
+  emit = core.emit,
   mark = core.mark,
   stop = core.stop,
   timer = core.timer,

@@ -162,6 +162,18 @@ static void report_trouble(struct pmulua_session *session)
                (uint64_t)session->script_errors);
 }
 
+/* A daemon does not wait: the helper sees its programs through by itself. */
+static void await_actions(struct pmulua_session *session)
+{
+    pl_exec_close(session->exec);
+    if (session->host != PMULUA_HOST_COMMAND)
+        return;
+    while (pl_exec_fd(session->exec) >= 0)
+        wait_for_work(session, PL_NEVER);
+    pl_exec_free(session->exec);
+    session->exec = NULL;
+}
+
 static void end_run(struct pmulua_session *session)
 {
     for (size_t i = 0; i < session->watch_count; i++) {
@@ -183,12 +195,11 @@ static void end_run(struct pmulua_session *session)
         if (!pl_sink_finish(session->sinks[i]))
             session->failed = true;
     }
-    /* A daemon does not wait: the helper sees its programs through by itself. */
-    while (pl_exec_fd(session->exec) >= 0 && session->host == PMULUA_HOST_COMMAND)
-        wait_for_work(session, PL_NEVER);
+    await_actions(session);
     /* Last, so that they find the files whole. */
     for (size_t i = 0; i < session->exit_function_count; i++)
         session->script_ops->call(session->script, session->exit_functions[i], "pmu.on_exit");
+    await_actions(session); /* of what those emitted */
     pl_session_write_deferred(session);
     report_trouble(session);
     pl_gate_close(session);

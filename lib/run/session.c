@@ -89,6 +89,7 @@ void pmulua_session_free(struct pmulua_session *session)
     free(session->exit_functions);
     free(session->harvest.values);
     pl_map_clear(&session->complaints, NULL);
+    pl_map_clear(&session->emitted, free);
     pl_event_names_clear(&session->names);
     pl_ids_clear(&session->pids);
     pl_strings_clear(&session->command);

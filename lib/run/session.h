@@ -141,6 +141,7 @@ struct pmulua_session {
     struct pl_control *control;
     unsigned rule_count;
     bool fired;
+    struct pl_map emitted;    /* the names that pmu.emit has used */
     struct pl_map complaints; /* about actions: each is made once */
 
     bool sealed; /* the script has run, and nothing more can be declared */
@@ -217,6 +218,15 @@ void pl_cues_obey(struct pmulua_session *session);
 void pl_cues_receive(struct pmulua_session *session, uint64_t unix_offset_ns);
 /* The rules thread's. */
 void pl_cues_write_marks(struct pmulua_session *session);
+
+/* emit.c. What a callback was called about; each part may be missing. */
+struct pl_occasion {
+    const struct pl_schema *schema;
+    const struct pl_identity *who;
+    uint64_t unix_ns, mono_ns;
+};
+int pl_emit(struct pmulua_session *session, const struct pl_value *table,
+            const struct pl_occasion *occasion, struct pl_error *error);
 
 /* respond.c */
 void pl_respond(void *rule, const struct pl_notice *notice);

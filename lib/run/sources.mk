@@ -12,6 +12,7 @@ libpmulua_la_SOURCES += \
 	%D%/control.h \
 	%D%/cues.c \
 	%D%/declare.c \
+	%D%/emit.c \
 	%D%/feed.c \
 	%D%/launch.c \
 	%D%/launch.h \

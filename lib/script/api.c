@@ -7,6 +7,9 @@
 #include "script/script.h"
 
 #define WATCH "pmulua.watch"
+enum {
+    DEEPEST_EMIT = 8
+};
 
 static struct pmulua_session *session_of(lua_State *lua)
 {
@@ -71,6 +74,21 @@ static int add_alert(lua_State *lua)
     lua_setfield(lua, -2, "__kind");
     lua_setmetatable(lua, -2);
     return 1;
+}
+
+static int emit(lua_State *lua)
+{
+    struct pl_script *script = pl_script_of(lua);
+    struct pl_occasion occasion = script->occasion;
+    struct pl_error error;
+
+    if (script->depth > DEEPEST_EMIT)
+        return luaL_error(lua, "pmu.emit: its actions emit in turn, %d deep; break the circle",
+                          DEEPEST_EMIT);
+    const struct pl_value *table = keys_at(lua, 1, "pmu.emit");
+    int result = pl_emit(script->session, table, &occasion, &error);
+    pl_script_release(lua, table);
+    return result ? luaL_error(lua, "pmu.emit: %s", error.text) : 0;
 }
 
 static int mark(lua_State *lua)
@@ -201,6 +219,7 @@ void pl_script_push_core(lua_State *lua)
         {"watch", new_watch},
         {"define", define},
         {"supported", supported},
+        {"emit", emit},
         {"mark", mark},
         {"stop", stop},
         {"timer", add_timer},

@@ -16,6 +16,21 @@ struct call {
 /* The values in script->faults. */
 static char reported, disabled;
 
+static struct pl_occasion occasion_of(const struct call *call, const struct pl_view *view)
+{
+    const struct pl_notice *notice = call->notice;
+    const struct pl_batch *batch = call->batch;
+
+    if (notice)
+        return (struct pl_occasion){notice->schema, notice->who, notice->unix_ns, notice->mono_ns};
+    if (batch)
+        return (struct pl_occasion){&call->watch->schema, NULL,
+                                    batch->end_ns + batch->unix_offset_ns, batch->end_ns};
+    if (view)
+        return (struct pl_occasion){view->schema, view->who, view->unix_ns, view->mono_ns};
+    return (struct pl_occasion){0};
+}
+
 /* `watch` may be NULL. */
 static bool run(struct pl_script *script, lua_CFunction body, struct call *call, const char *watch,
                 const char *role)
@@ -26,7 +41,11 @@ static bool run(struct pl_script *script, lua_CFunction body, struct call *call,
 
     if (fault == &disabled)
         return false;
-    if (pl_script_protect(script, body, call, &error))
+    struct pl_occasion outer = script->occasion;
+    script->occasion = occasion_of(call, call->view ? call->view : script->view);
+    bool succeeded = pl_script_protect(script, body, call, &error);
+    script->occasion = outer;
+    if (succeeded)
         return true;
     /* Arithmetic on a missing value fails, and only makes the metric missing too. */
     bool overran = pl_script_overran(script);

@@ -129,6 +129,16 @@ static void convert(lua_State *lua, struct owner *owner, struct pl_value *value,
     }
 }
 
+void pl_script_release(lua_State *lua, const struct pl_value *value)
+{
+    if (value->function) {
+        luaL_unref(lua, LUA_REGISTRYINDEX, value->function);
+        pl_map_remove_id(&pl_script_of(lua)->faults, (uint64_t)value->function);
+    }
+    for (size_t i = 0; i < value->count; i++)
+        pl_script_release(lua, &value->items[i]);
+}
+
 const struct pl_value *pl_script_convert(lua_State *lua, int index)
 {
     index = lua_absindex(lua, index);

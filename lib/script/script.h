@@ -17,7 +17,8 @@ struct pl_script {
     bool exiting;         /* os.exit is unwinding the stack */
     struct pl_map faults; /* by function: those that have been reported */
     struct pl_view *view; /* the row whose metric is being computed */
-    bool read_missing;    /* that metric has read a missing value */
+    struct pl_occasion occasion;
+    bool read_missing; /* that metric has read a missing value */
 };
 
 static inline struct pl_script *pl_script_of(lua_State *lua)
@@ -35,6 +36,9 @@ bool pl_script_overran(const struct pl_script *script);
 
 /* convert.c: the result belongs to a userdata that is left on the stack. Raises errors. */
 const struct pl_value *pl_script_convert(lua_State *lua, int index);
+
+/* Lets go of the functions in a value that was converted for a single use. */
+void pl_script_release(lua_State *lua, const struct pl_value *value);
 
 /* api.c: pushes the functions that the standard library is built on. */
 void pl_script_push_core(lua_State *lua);
