@@ -7,11 +7,25 @@
 
 #include "base/value.h"
 
+/* The keys that belong to a file or socket, whichever of its outputs gives them. 0 is not given. */
+struct pl_sink_spec {
+    bool append;
+    struct pl_rotate_spec {
+        uint64_t every_ns, bytes;
+    } rotate;
+    unsigned keep, mode;
+};
+
 struct pl_output_spec {
     const char *kind;
-    char *path;
+    char *path; /* or address */
     uint64_t every_ns;
-    bool append;
+    struct pl_sink_spec sink;
+    char *prefix, *host; /* of Graphite's names */
+};
+
+struct pl_address {
+    char host[256], port[6];
 };
 
 struct pl_output_specs {
@@ -27,5 +41,9 @@ int pl_output_spec_parse(struct pl_output_spec *output, const struct pl_value *v
 void pl_output_spec_clear(struct pl_output_spec *output);
 pl_setter pl_set_outputs; /* struct pl_output_specs */
 void pl_output_specs_clear(struct pl_output_specs *outputs);
+/* Returns the name of a key that both give differently, or NULL. */
+const char *pl_sink_spec_merge(struct pl_sink_spec *into, const struct pl_sink_spec *other);
+/* "host:2003", "[::1]:2003", or a host alone for carbon's usual port. */
+int pl_parse_address(const char *text, struct pl_address *address, struct pl_error *error);
 
 #endif

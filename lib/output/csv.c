@@ -37,7 +37,7 @@ static bool same_header(const char *old, const char *ours)
 
 static int begin(struct pl_output *output, struct pl_error *error)
 {
-    struct pl_buf header = {0}, old = {0};
+    struct pl_buf header = {0}, old = {0}, *first = pl_sink_header(output->sink);
     bool continues = pl_sink_first_line(output->sink, &old);
     int result = 0;
 
@@ -49,11 +49,11 @@ static int begin(struct pl_output *output, struct pl_error *error)
                          "cannot append to %.200s: its first line is \"%.300s\", and these rows "
                          "need \"%.300s\"; move it away, or choose another path",
                          pl_sink_name(output->sink), old.data, header.data);
-    else if (!continues && !pl_sink_text(output->sink)->size)
-        pl_buf_printf(pl_sink_text(output->sink), "%s\n", header.data);
+    else if (!first->size)
+        pl_buf_printf(first, "%s\n", header.data);
     pl_buf_free(&header);
     pl_buf_free(&old);
-    return result;
+    return first->failed ? pl_no_memory(error) : result;
 }
 
 /* The rows of an interval all begin alike, and those are most of their digits. */
@@ -113,5 +113,9 @@ static void write_notice(struct pl_output *output, const struct pl_notice *notic
     }
 }
 
-const struct pl_format pl_csv_format = {
-    .name = "csv", .begin = begin, .row = write_row, .notice = write_notice};
+const struct pl_format pl_csv_format = {.name = "csv",
+                                        .outlet = &pl_file_outlet,
+                                        .layout = {.quotes = true},
+                                        .begin = begin,
+                                        .row = write_row,
+                                        .notice = write_notice};

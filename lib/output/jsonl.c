@@ -41,14 +41,11 @@ static struct clocks read_clocks(void)
     return best;
 }
 
-static int begin(struct pl_output *output, struct pl_error *error)
+static void add_start_line(struct pl_buf *out)
 {
-    struct pl_buf *out = pl_sink_text(output->sink);
     struct clocks now = read_clocks();
     char boot[64];
 
-    if (out->size) /* another output has begun this file */
-        return 0;
     bool has_boot = pl_file_read(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id") > 0;
     const struct pl_field fields[] = {
         {"version", .type = PL_FIELD_INTEGER, .integer = FORMAT_VERSION},
@@ -63,7 +60,6 @@ static int begin(struct pl_output *output, struct pl_error *error)
     pl_buf_str(out, "{\"type\":\"start\"");
     pl_fields_json(out, fields, PL_COUNT(fields));
     pl_buf_str(out, "}\n");
-    return out->failed ? pl_no_memory(error) : 0;
 }
 
 static void write_row(struct pl_output *output, const struct pl_view *view)
@@ -115,10 +111,9 @@ static void write_mark(struct pl_output *output, const struct pl_mark *mark)
     pl_buf_str(out, "}\n");
 }
 
-const struct pl_format pl_jsonl_format = {.name = "jsonl",
-                                          .shareable = true,
-                                          .every_notice = true,
-                                          .begin = begin,
-                                          .row = write_row,
-                                          .notice = write_notice,
-                                          .mark = write_mark};
+#define JSON_LINES                                                                                 \
+    .layout = {add_start_line}, .shareable = true, .every_notice = true, .row = write_row,         \
+    .notice = write_notice, .mark = write_mark
+
+const struct pl_format pl_jsonl_format = {"jsonl", &pl_file_outlet, JSON_LINES};
+const struct pl_format pl_socket_format = {"socket", &pl_socket_outlet, JSON_LINES};

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A file with a thread of its own, so that a slow one holds up nobody else. */
+/* Where text goes, with a thread of its own, so that a slow reader holds up nobody else. */
 #ifndef PL_OUTPUT_SINK_H
 #define PL_OUTPUT_SINK_H
 
 #include "base/buf.h"
+#include "base/spec_output.h"
 
 /* The paths of the standard streams. No script can spell the second. */
 #define PL_STDOUT "-"
@@ -11,14 +12,28 @@
 
 struct pl_sink;
 
+/* The kinds of sink. */
+struct pl_outlet;
+extern const struct pl_outlet pl_file_outlet, pl_socket_outlet, pl_carbon_outlet;
+
+/* What a sink must know of its text, to begin a new file or to greet a new reader. */
+struct pl_layout {
+    void (*start_line)(struct pl_buf *out); /* called in any thread; may be NULL */
+    const char *heading; /* a line that starts so is the header from then on; may be NULL */
+    bool quotes;         /* a line end between double quotes does not end a row */
+};
+
 /* Opens nothing yet. NULL without memory. */
-struct pl_sink *pl_sink_new(const char *path, const struct pl_log *log);
+struct pl_sink *pl_sink_new(const struct pl_outlet *outlet, const struct pl_layout *layout,
+                            const char *path, const struct pl_log *log);
 /* Removes a file that `open` made, unless it has been started. */
 void pl_sink_free(struct pl_sink *sink);
-/* Whether both paths lead to one file, however they are spelled. */
-bool pl_sink_has_path(const struct pl_sink *sink, const char *path);
+/* Whether both paths lead to one file, however they are spelled, or name one server. */
+bool pl_sink_has_path(const struct pl_sink *sink, const struct pl_outlet *outlet, const char *path);
 const char *pl_sink_name(const struct pl_sink *sink);
-void pl_sink_keep_contents(struct pl_sink *sink);
+/* Adds the keys of one more output that leads here. Fails if they contradict another's. */
+int pl_sink_configure(struct pl_sink *sink, const struct pl_sink_spec *spec,
+                      struct pl_error *error);
 
 /* Opens the file, and changes nothing in it. */
 int pl_sink_open(struct pl_sink *sink, struct pl_error *error);
@@ -27,8 +42,16 @@ int pl_sink_open(struct pl_sink *sink, struct pl_error *error);
  * end. False if nothing will come before our own text.
  */
 bool pl_sink_first_line(const struct pl_sink *sink, struct pl_buf *line);
-/* Empties the file unless it is appended to, and starts the writer. */
+/* Between open and start: what each empty file is to begin with. */
+struct pl_buf *pl_sink_header(struct pl_sink *sink);
+/* Empties the file unless it is appended to or rotated, and starts the writer. */
 int pl_sink_start(struct pl_sink *sink, struct pl_error *error);
+/* Has a file that was moved away made anew. False if it is no file. Safe in a signal handler. */
+bool pl_sink_reopen(struct pl_sink *sink);
+/* Its readers want each line at once. */
+bool pl_sink_is_live(const struct pl_sink *sink);
+/* False while no reader would get its text. For any thread. */
+bool pl_sink_has_readers(const struct pl_sink *sink);
 
 /* The rest is for the rules thread. Text goes here, in whole lines. */
 struct pl_buf *pl_sink_text(struct pl_sink *sink);
@@ -44,6 +67,8 @@ bool pl_sink_congested(const struct pl_sink *sink);
 bool pl_sink_admits_notice(struct pl_sink *sink);
 /* Its reader has gone, for good. */
 bool pl_sink_closed(const struct pl_sink *sink);
+/* No more text will come. Sinks that are all told so before any is finished wait side by side. */
+void pl_sink_end(struct pl_sink *sink);
 /* Waits for everything to be written. False if anything was lost. */
 bool pl_sink_finish(struct pl_sink *sink);
 

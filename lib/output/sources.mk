@@ -1,8 +1,29 @@
 libpmulua_la_SOURCES += \
+	%D%/carbon.c \
 	%D%/csv.c \
+	%D%/dialer.c \
+	%D%/dialer.h \
+	%D%/file.c \
+	%D%/file.h \
+	%D%/file_writer.c \
 	%D%/format.c \
 	%D%/format.h \
+	%D%/graphite.c \
 	%D%/jsonl.c \
+	%D%/listener.c \
+	%D%/listener.h \
+	%D%/lookup.c \
+	%D%/lookup.h \
+	%D%/outlet.h \
+	%D%/rotation.c \
+	%D%/rotation.h \
+	%D%/rows.c \
+	%D%/rows.h \
 	%D%/sink.c \
 	%D%/sink.h \
+	%D%/socket.c \
+	%D%/spool.c \
+	%D%/spool.h \
+	%D%/subscriber.c \
+	%D%/subscriber.h \
 	%D%/table.c

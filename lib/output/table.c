@@ -183,6 +183,8 @@ static void write_mark(struct pl_output *output, const struct pl_mark *mark)
 }
 
 const struct pl_format pl_table_format = {.name = "table",
+                                          .outlet = &pl_file_outlet,
+                                          .layout = {.heading = "time "},
                                           .shareable = true,
                                           .for_people = true,
                                           .row = write_row,

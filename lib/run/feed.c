@@ -1,27 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Connects watches to files, and takes their rows there. */
+/* Connects watches to their outputs, and takes their rows there. */
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "rule/metric.h"
 #include "run/session.h"
 
-static struct pl_sink *find_sink(const struct pmulua_session *session, const char *path)
+static struct pl_sink *find_sink(const struct pmulua_session *session,
+                                 const struct pl_outlet *outlet, const char *path)
 {
     for (size_t i = 0; i < session->sink_count; i++) {
-        if (pl_sink_has_path(session->sinks[i], path))
+        if (pl_sink_has_path(session->sinks[i], outlet, path))
             return session->sinks[i];
     }
     return NULL;
 }
 
-static struct pl_sink *sink_for(struct pmulua_session *session, const char *path)
+static struct pl_sink *sink_for(struct pmulua_session *session, const struct pl_format *format,
+                                const char *path)
 {
-    struct pl_sink *sink = find_sink(session, path);
+    struct pl_sink *sink = find_sink(session, format->outlet, path);
 
     if (sink)
         return sink;
-    sink = pl_sink_new(path, &session->log);
+    sink = pl_sink_new(format->outlet, &format->layout, path, &session->log);
     struct pl_sink **slot = sink ? PL_PUSH(session->sinks, session->sink_count) : NULL;
     if (!slot) {
         pl_sink_free(sink);
@@ -54,21 +57,38 @@ static int check_sharing(const struct pmulua_session *session, struct pl_output 
     return 0;
 }
 
+static int set_up(struct pl_watch *watch, struct pl_feed *feed, struct pl_error *error)
+{
+    struct pl_output *output = &feed->output;
+    struct pl_sink_spec keys = feed->spec->sink;
+
+    if (output->notices_only && !output->format->notice)
+        return pl_fail(error, EINVAL,
+                       "pmu.%s takes values, not alerts; make it an output of the watch",
+                       output->format->name);
+    keys.append |= watch->session->host == PMULUA_HOST_DAEMON;
+    int result = check_sharing(watch->session, output, error);
+    if (!result)
+        result = pl_sink_configure(output->sink, &keys, error);
+    if (!result && output->format->value)
+        result = pl_rollup_new(&watch->schema, watch->spec.max_series, &feed->rollup, error);
+    return result;
+}
+
 static int add_feed(struct pl_watch *watch, const struct pl_output_spec *spec, const char *path,
                     bool notices_only)
 {
     struct pmulua_session *session = watch->session;
-    struct pl_sink *sink = sink_for(session, path);
+    const struct pl_format *format = pl_format_find(spec->kind);
+    struct pl_sink *sink = sink_for(session, format, path);
     struct pl_feed *feed = sink ? PL_PUSH(watch->feeds, watch->feed_count) : NULL;
 
     if (!feed)
         return pl_no_memory(&session->error);
-    if (spec->append || session->host == PMULUA_HOST_DAEMON)
-        pl_sink_keep_contents(sink);
     feed->spec = spec;
-    feed->output = (struct pl_output){pl_format_find(spec->kind), sink, &watch->schema,
-                                      .notices_only = notices_only};
-    int result = check_sharing(session, &feed->output, &session->error);
+    feed->output =
+        (struct pl_output){format, sink, &watch->schema, spec, .notices_only = notices_only};
+    int result = set_up(watch, feed, &session->error);
     if (result)
         pl_error_prefix(&session->error, "%s: ", watch->where);
     return result;
@@ -106,8 +126,9 @@ int pl_feeds_make(struct pmulua_session *session)
     for (size_t i = 0; !result && i < session->watch_count; i++)
         result = add_feeds(session->watches[i], NULL);
     /* A table gives way to a command's output, and to data. */
-    const char *fallback =
-        session->launch_count || find_sink(session, PL_STDOUT) ? PL_STDERR : PL_STDOUT;
+    const char *fallback = session->launch_count || find_sink(session, &pl_file_outlet, PL_STDOUT)
+                               ? PL_STDERR
+                               : PL_STDOUT;
     for (size_t i = 0; !result && i < session->watch_count; i++)
         result = add_feeds(session->watches[i], fallback);
     return result;
@@ -174,9 +195,17 @@ static void show(struct pl_watch *watch, const struct pl_batch *batch, struct pl
         free(rows);
 }
 
+/* An output's interval ends where the batch that reaches its end does. */
+static bool ends_interval(const struct pl_batch *batch, uint64_t slots)
+{
+    return (batch->last_slot + 1) / slots > batch->first_slot / slots;
+}
+
 static void release(struct pl_watch *watch, struct pl_feed *feed)
 {
-    if (feed->held)
+    if (feed->rollup)
+        pl_rollup_seal(feed->rollup, feed->output.format->value, &feed->output);
+    if (feed->held && pl_sink_has_readers(feed->output.sink))
         show(watch, feed->held, feed);
     pl_batch_free(feed->held);
     feed->held = NULL;
@@ -192,9 +221,16 @@ static void fold(struct pl_watch *watch, struct pl_feed *feed, const struct pl_b
     struct pl_batch *held = feed->held;
     if (held->last_slot - held->first_slot >= slots)
         held->flags |= PL_LATE;
-    /* It ends where its own interval does, if a batch ends there. */
-    if ((batch->last_slot + 1) / slots > batch->first_slot / slots &&
-        !pl_sink_congested(feed->output.sink))
+    if (ends_interval(batch, slots) && !pl_sink_congested(feed->output.sink))
+        release(watch, feed);
+}
+
+static void roll_up(struct pl_watch *watch, struct pl_feed *feed, const struct pl_batch *batch)
+{
+    uint64_t period = MAX(feed->spec->every_ns, PL_SECOND), every = watch->spec.every_ns;
+
+    pl_rollup_add(feed->rollup, batch);
+    if (ends_interval(batch, (period + every - 1) / every))
         release(watch, feed);
 }
 
@@ -205,12 +241,18 @@ void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch)
     for (size_t i = 0; i < watch->feed_count; i++) {
         struct pl_feed *feed = &watch->feeds[i];
         uint64_t slots = MAX(feed->spec->every_ns / watch->spec.every_ns, 1);
-        bool open = !feed->output.notices_only && !pl_sink_closed(feed->output.sink);
+        bool open = !feed->output.notices_only && pl_sink_has_readers(feed->output.sink);
 
+        if (feed->rollup) {
+            roll_up(watch, feed, batch);
+            continue;
+        }
         feed->direct = open && slots == 1 && !feed->held && !pl_sink_congested(feed->output.sink);
         wanted |= feed->direct;
         if (open && !feed->direct)
             fold(watch, feed, batch, slots);
+        else if (feed->held) /* its readers have gone, and the next must get no row with a gap */
+            release(watch, feed);
     }
     if (wanted)
         show(watch, batch, NULL);
@@ -222,4 +264,43 @@ void pl_feeds_finish(struct pl_watch *watch)
 {
     for (size_t i = 0; i < watch->feed_count; i++)
         release(watch, &watch->feeds[i]);
+}
+
+void pl_feeds_free(struct pl_watch *watch)
+{
+    for (size_t i = 0; i < watch->feed_count; i++) {
+        pl_batch_free(watch->feeds[i].held);
+        pl_rollup_free(watch->feeds[i].rollup);
+        pl_buf_free(&watch->feeds[i].output.root);
+    }
+    free(watch->feeds);
+}
+
+bool pl_feeds_are_live(const struct pl_watch *watch, bool now)
+{
+    for (size_t i = 0; i < watch->feed_count; i++) {
+        const struct pl_output *output = &watch->feeds[i].output;
+
+        if (pl_sink_is_live(output->sink) && (!now || pl_sink_has_readers(output->sink)))
+            return true;
+    }
+    return false;
+}
+
+bool pl_feeds_roll_up(const struct pl_watch *watch)
+{
+    for (size_t i = 0; i < watch->feed_count; i++) {
+        if (watch->feeds[i].rollup)
+            return true;
+    }
+    return false;
+}
+
+bool pmulua_session_reopen(struct pmulua_session *session)
+{
+    bool any = false;
+
+    for (size_t i = 0; session->loaded && i < session->sink_count; i++)
+        any |= pl_sink_reopen(session->sinks[i]);
+    return any;
 }

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The thread that writes a file or a pipe, and waits out a full disk. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "output/file.h"
+#include "output/rows.h"
+
+#define RETRY_PERIOD (200 * PL_MS)
+
+static struct pl_sink *make(void)
+{
+    struct pl_file_sink *file = calloc(1, sizeof(*file));
+
+    if (file)
+        file->fd = -1;
+    return (struct pl_sink *)file;
+}
+
+static void give_up(struct pl_sink *sink, int code)
+{
+    sink->closed = sink->lost = true;
+    pl_log(sink->log, PMULUA_ERROR, "cannot write %s: %s; the rest of this output is lost",
+           pl_sink_name(sink), strerror(code));
+}
+
+/* Waits a little before another try, or gives up if the run is over. */
+static void hold(struct pl_sink *sink, int code, bool *warned)
+{
+    uint64_t deadline = pl_now() + RETRY_PERIOD;
+    struct pollfd bell;
+
+    if (!*warned)
+        pl_log(sink->log, PMULUA_WARNING,
+               "cannot write %s: %s; rows are held, and folded if need be, until %s",
+               pl_sink_name(sink), strerror(code),
+               code == ENOSPC || code == EDQUOT ? "there is room" : "it can be made again");
+    *warned = true;
+    if (sink->ending)
+        give_up(sink, code);
+    while (!sink->ending && pl_now() < deadline)
+        pl_sink_wait(sink, &bell, 1, deadline);
+}
+
+/* Returns how much was written. That is less only if the sink has closed or the file is gone. */
+static size_t put(struct pl_file_sink *file, const char *text, size_t size, bool *warned)
+{
+    size_t written = 0;
+
+    while (written < size && !file->sink.closed) {
+        ssize_t done = write(file->fd, text + written, size - written);
+        int code = errno;
+
+        if (done >= 0) {
+            written += (size_t)done;
+        } else if (code == EAGAIN || code == EINTR) {
+            poll(&(struct pollfd){file->fd, POLLOUT, 0}, 1, -1);
+        } else if (code == ENOSPC || code == EDQUOT) {
+            hold(&file->sink, code, warned);
+            if (pl_file_is_deleted(file)) /* to make room, which comes only when we let go */
+                break;
+        } else {
+            give_up(&file->sink, code);
+        }
+    }
+    file->size += written;
+    return written;
+}
+
+/* A table repeats its heading, and the last one is right for the rows that follow. */
+static void note_heading(struct pl_sink *sink, const char *text, size_t size)
+{
+    const char *heading = sink->layout->heading;
+
+    for (size_t at = 0, line; heading && at < size; at += line) {
+        line = pl_rows_first(text + at, size - at, false);
+        if (line > strlen(heading) && !memcmp(text + at, heading, strlen(heading))) {
+            pl_buf_clear(&sink->header);
+            pl_buf_add(&sink->header, text + at, line);
+        }
+    }
+}
+
+/* With no text, it only sees to it that the file is in place and has its preface. */
+static void write_rows(struct pl_file_sink *file, const char *text, size_t size)
+{
+    struct pl_sink *sink = &file->sink;
+    bool warned = false;
+
+    while (!sink->closed) {
+        int result = sink->reopens ? pl_file_follow(file) : 0;
+
+        if (result && !size)
+            return;
+        if (result) {
+            hold(sink, -result, &warned);
+            continue;
+        }
+        size_t part = size && sink->reopens ? pl_file_make_room(file, text, size) : size;
+        if (file->preface.failed)
+            give_up(sink, ENOMEM);
+        if (put(file, file->preface.data, file->preface.size, &warned) < file->preface.size)
+            continue;
+        pl_buf_clear(&file->preface);
+        if (!size)
+            return;
+        size_t done =
+            pl_rows_within(text, part, put(file, text, part, &warned), sink->layout->quotes);
+        if (sink->reopens)
+            note_heading(sink, text, done);
+        if (done == size)
+            return;
+        text += done;
+        size -= done;
+    }
+}
+
+static void run(struct pl_sink *sink)
+{
+    struct pl_file_sink *file = (struct pl_file_sink *)sink;
+    struct pl_buf text = {0};
+    struct pollfd bell;
+
+    if (file->fd < 0) /* a FIFO that had no reader */
+        file->fd = openat(sink->base, sink->path, O_WRONLY | O_CLOEXEC);
+    write_rows(file, NULL, 0);
+    for (bool last = false; !last;) {
+        bool hung_up = atomic_exchange(&sink->hung_up, false);
+
+        last = pl_sink_fetch(sink, &text);
+        if (text.size || hung_up)
+            write_rows(file, text.data, text.size);
+        else if (!last)
+            pl_sink_wait(sink, &bell, 1, PL_NEVER);
+        sink->backlog -= text.size;
+    }
+    pl_buf_free(&text);
+}
+
+const struct pl_outlet pl_file_outlet = {
+    .make = make, .open = pl_file_open, .start = pl_file_start, .run = run, .clear = pl_file_clear};
