@@ -53,6 +53,21 @@
 ---@field path? string "-" is stdout
 ---@field every? pmulua.Duration fold to this first
 ---@field append? boolean
+---@field rotate? string a time such as "1h", or a size such as "1GB"
+---@field keep? integer how many rotated files; by default all
+
+---@class pmulua.SocketKeys
+---@field [1]? string
+---@field path? string
+---@field every? pmulua.Duration fold to this first
+---@field mode? string by default "0600"
+
+---@class pmulua.GraphiteKeys
+---@field [1]? string "host:port"
+---@field path? string the same
+---@field every? pmulua.Duration "1s" or more
+---@field prefix? string goes in front of each name, such as "collectd."
+---@field host? string by default this machine's name
 
 ---@class pmulua.ExecKeys
 ---@field [integer] string|number the program and its arguments
@@ -189,6 +204,10 @@ local pmu = {
   jsonl = constructor "jsonl",
   ---@type fun(path?: string|pmulua.FileKeys): pmulua.Output
   table = constructor "table",
+  ---@type fun(path: string|pmulua.SocketKeys): pmulua.Output
+  socket = constructor "socket",
+  ---@type fun(address: string|pmulua.GraphiteKeys): pmulua.Output
+  graphite = constructor "graphite",
 
   ---@type fun(program: string|pmulua.ExecKeys): pmulua.Action
   exec = constructor "exec",

@@ -284,11 +284,9 @@ void pl_watch_free(struct pl_watch *watch)
     pl_queue_clear(&watch->queue);
     pl_queue_clear(&watch->peeks);
     pl_roster_clear(&watch->arrivals);
-    for (size_t i = 0; i < watch->feed_count; i++)
-        pl_batch_free(watch->feeds[i].held);
+    pl_feeds_free(watch);
     for (size_t i = 0; i < watch->rule_count; i++)
         pl_rule_free(watch->rules[i]);
-    free(watch->feeds);
     free(watch->rules);
     free(watch->actions);
     pl_roster_clear(&watch->roster);

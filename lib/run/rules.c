@@ -170,7 +170,7 @@ static void end_run(struct pmulua_session *session)
     }
     pl_collect_serve(session, true);
     for (size_t i = 0; i < session->sink_count; i++)
-        pl_sink_flush(session->sinks[i], true, 0);
+        pl_sink_end(session->sinks[i]);
     pl_exec_close(session->exec);
 
     pthread_mutex_lock(&session->lock);

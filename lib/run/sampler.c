@@ -46,7 +46,7 @@ void pl_sampler_emit(void *context, struct pl_batch *batch)
     batch->unix_offset_ns = pass.unix_offset_ns;
     pl_queue_push(&watch->queue, batch, pass.now);
     pass.queued = true;
-    pass.urgent |= pl_watch_is_prompt(watch);
+    pass.urgent |= pl_watch_is_prompt(watch) || pl_feeds_are_live(watch, true);
 }
 
 void pl_sampler_peek(void *context, struct pl_batch *batch)

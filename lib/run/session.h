@@ -34,8 +34,9 @@ struct pl_script_ops {
 struct pl_feed {
     struct pl_output output;
     const struct pl_output_spec *spec;
-    struct pl_batch *held; /* for its own `every`, or while its file is slow */
-    bool direct;           /* it takes the present batch as it is */
+    struct pl_batch *held;    /* for its own `every`, or while its file is slow */
+    bool direct;              /* it takes the present batch as it is */
+    struct pl_rollup *rollup; /* if it takes values, not rows */
 };
 
 struct pl_rule {
@@ -194,6 +195,10 @@ int pl_feeds_open(struct pl_watch *watch, struct pl_error *error);
 /* Writes the batch to the outputs, and shows it to the callbacks. */
 void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch);
 void pl_feeds_finish(struct pl_watch *watch);
+void pl_feeds_free(struct pl_watch *watch);
+/* Whether a subscriber may wait for its rows or, with `now`, one does. For any thread. */
+bool pl_feeds_are_live(const struct pl_watch *watch, bool now);
+bool pl_feeds_roll_up(const struct pl_watch *watch);
 
 /* alerts.c */
 int pl_rule_make(struct pl_rule *rule, struct pl_error *error);
