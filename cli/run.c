@@ -39,6 +39,15 @@ static void pass_on(int signal)
     errno = saved;
 }
 
+/* With no file to reopen, it means that the terminal has gone. */
+static void hang_up(int signal)
+{
+    struct pmulua_session *session = running;
+
+    if (session && !pmulua_session_reopen(session) && !interrupted_ns)
+        interrupt(signal);
+}
+
 int cli_run(struct pmulua_session *session, int argc, char **argv)
 {
     static struct cli_options options; /* the session's log uses it until the end */
@@ -53,6 +62,11 @@ int cli_run(struct pmulua_session *session, int argc, char **argv)
     running = session;
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    /* Under nohup it stays ignored, for the commands too. */
+    struct sigaction inherited;
+    action.sa_handler = hang_up;
+    if (!sigaction(SIGHUP, NULL, &inherited) && inherited.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
     action.sa_handler = pass_on;
     for (int signal = 1; signal < NSIG; signal++) {
         if (pmulua_session_wants_signal(session, signal))

@@ -80,6 +80,11 @@ bool pmulua_session_wants_signal(const struct pmulua_session *session, int signa
 void pmulua_session_signal(struct pmulua_session *session, int signal);
 /* Asks the run to end with its last partial interval. Safe in any thread or signal handler. */
 void pmulua_session_stop(struct pmulua_session *session);
+/*
+ * Makes anew the output files that were moved away or deleted, as SIGHUP asks for. False if the run
+ * writes no regular file. Safe in a signal handler once the script has loaded.
+ */
+bool pmulua_session_reopen(struct pmulua_session *session);
 /* Waits until everything is written, or gives -ETIMEDOUT. A negative timeout waits for ever. */
 int pmulua_session_wait(struct pmulua_session *session, int timeout_ms);
 /* After the wait: the exit status that the pmulua command would give. */
