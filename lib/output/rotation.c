@@ -19,6 +19,7 @@
 /* A file's folder, and the rotated files in it. */
 struct shelf {
     DIR *folder;
+    int fd; /* of that */
     const char *name;
     size_t stem;      /* the bytes of `name` before its extension */
     uint64_t *stamps; /* Unix microseconds, rising */
@@ -90,7 +91,8 @@ static int open_shelf(struct shelf *shelf, int base, const char *path)
     snprintf(folder, sizeof(folder), "%.*s.", (int)(name - path), path);
     int fd = openat(base, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
-        return errno ? -errno : -EIO;
+        return -errno;
+    shelf->fd = fd;
     shelf->folder = fdopendir(fd);
     if (!shelf->folder) {
         close(fd);
@@ -112,7 +114,7 @@ int pl_rotation_check(int base, const char *path)
     struct shelf shelf;
     int result = open_shelf(&shelf, base, path);
 
-    if (!result && faccessat(dirfd(shelf.folder), ".", W_OK, AT_EACCESS))
+    if (!result && faccessat(shelf.fd, ".", W_OK, AT_EACCESS))
         result = -errno;
     return close_shelf(&shelf, result);
 }
@@ -128,8 +130,7 @@ int pl_rotation_shelve(int base, const char *path)
     /* If the date was set back, the newest file must still not be the first to be deleted. */
     uint64_t now = pl_clock(CLOCK_REALTIME) / PL_US;
     spell(&shelf, shelf.count ? MAX(now, shelf.stamps[shelf.count - 1] + 1) : now, name);
-    int fd = dirfd(shelf.folder);
-    if (renameat(fd, shelf.name, fd, name))
+    if (renameat(shelf.fd, shelf.name, shelf.fd, name))
         result = -errno;
     return close_shelf(&shelf, result);
 }
@@ -142,11 +143,10 @@ int pl_rotation_prune(int base, const char *path, unsigned keep)
     for (size_t i = result ? 0 : shelf.count, seen = 0; i-- > 0;) {
         char name[NAME_MAX + 1];
         struct stat info;
-        int fd = dirfd(shelf.folder);
 
         spell(&shelf, shelf.stamps[i], name);
-        if (!fstatat(fd, name, &info, AT_SYMLINK_NOFOLLOW) && S_ISREG(info.st_mode) &&
-            ++seen > keep && unlinkat(fd, name, 0) && errno != ENOENT)
+        if (!fstatat(shelf.fd, name, &info, AT_SYMLINK_NOFOLLOW) && S_ISREG(info.st_mode) &&
+            ++seen > keep && unlinkat(shelf.fd, name, 0) && errno != ENOENT)
             result = -errno;
     }
     return close_shelf(&shelf, result);

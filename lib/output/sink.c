@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "output/outlet.h"
 
@@ -32,7 +33,8 @@ struct pl_sink *pl_sink_new(const struct pl_outlet *outlet, const struct pl_layo
     sink->outlet = outlet;
     sink->layout = layout;
     sink->log = log;
-    sink->base = sink->bell = -1;
+    sink->base = -1;
+    sink->bell = -1;
     sink->reopens = outlet == &pl_file_outlet && !pl_path_is_stream(path);
     pthread_mutex_init(&sink->lock, NULL);
     return sink;
@@ -45,7 +47,8 @@ void pl_sink_free(struct pl_sink *sink)
     pl_sink_finish(sink);
     sink->outlet->clear(sink);
     pl_close(&sink->base);
-    pl_close(&(int){sink->bell});
+    if (sink->bell >= 0)
+        close(sink->bell);
     pl_buf_free(&sink->header);
     pl_buf_free(&sink->text);
     pl_buf_free(&sink->queued);

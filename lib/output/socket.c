@@ -61,36 +61,39 @@ static void clear(struct pl_sink *sink)
     pl_buf_free(&server->shared);
 }
 
-static void skip(struct server *server, struct pl_subscriber *subscriber, size_t to)
+/* Only its own backlog counts, so nobody loses a line for another's slowness. */
+static void bound_backlog(struct server *server, struct pl_subscriber *subscriber)
 {
+    const struct pl_buf *shared = &server->shared;
     bool told = pl_missed_any(&subscriber->missed);
 
-    pl_subscriber_skip(subscriber, &server->shared, to);
+    if (shared->size - subscriber->at <= BACKLOG_BYTES)
+        return;
+    pl_subscriber_skip(
+        subscriber, shared,
+        pl_rows_within(shared->data, shared->size, shared->size - BACKLOG_BYTES / 2, false));
     if (!told && pl_missed_any(&subscriber->missed))
         pl_log(server->sink.log, PMULUA_WARNING,
                "%s: the subscriber with pid %d is not keeping up, and loses lines",
                server->sink.path, subscriber->pid);
 }
 
-/* Drops the lines that everyone has had or, if the backlog is too long, its older half. */
+/* Drops the lines that nobody needs any more. */
 static void trim(struct server *server)
 {
     struct pl_buf *shared = &server->shared;
     size_t cut = shared->size;
 
-    for (size_t i = 0; i < server->count; i++)
-        cut = server->subscribers[i].gone ? cut : MIN(cut, server->subscribers[i].at);
-    if (shared->size > BACKLOG_BYTES && shared->size - cut > BACKLOG_BYTES / 2)
-        cut = pl_rows_within(shared->data, shared->size, shared->size - BACKLOG_BYTES / 2, false);
-    else if (cut < shared->size / 2) /* not yet worth moving the rest */
-        return;
     for (size_t i = 0; i < server->count; i++) {
-        struct pl_subscriber *subscriber = &server->subscribers[i];
-
-        if (!subscriber->gone)
-            skip(server, subscriber, cut);
-        subscriber->at = pl_minus(subscriber->at, cut);
+        if (server->subscribers[i].gone)
+            continue;
+        bound_backlog(server, &server->subscribers[i]);
+        cut = MIN(cut, server->subscribers[i].at);
     }
+    if (cut < shared->size / 3) /* not yet worth moving the rest */
+        return;
+    for (size_t i = 0; i < server->count; i++)
+        server->subscribers[i].at = pl_minus(server->subscribers[i].at, cut);
     shared->size -= cut;
     if (shared->size)
         memmove(shared->data, shared->data + cut, shared->size);
