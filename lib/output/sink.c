@@ -72,15 +72,21 @@ static void resolve(const char *path, char resolved[PATH_MAX])
         snprintf(resolved, PATH_MAX, "%s", path);
 }
 
-bool pl_sink_has_path(const struct pl_sink *sink, const struct pl_outlet *outlet, const char *path)
+bool pl_sink_has_path(const struct pl_sink *sink, const char *path)
 {
     char ours[PATH_MAX], theirs[PATH_MAX];
 
-    if (outlet->remote || sink->outlet->remote)
-        return outlet == sink->outlet && !strcmp(sink->path, path);
+    if (sink->outlet->remote)
+        return false;
     resolve(sink->path, ours);
     resolve(path, theirs);
     return !strcmp(ours, theirs) && strcmp(ours, "/dev/null");
+}
+
+bool pl_sink_leads_to(const struct pl_sink *sink, const struct pl_outlet *outlet, const char *path)
+{
+    return outlet->remote ? outlet == sink->outlet && !strcmp(sink->path, path)
+                          : pl_sink_has_path(sink, path);
 }
 
 const char *pl_sink_name(const struct pl_sink *sink)

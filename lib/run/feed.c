@@ -11,7 +11,7 @@ static struct pl_sink *find_sink(const struct pmulua_session *session,
                                  const struct pl_outlet *outlet, const char *path)
 {
     for (size_t i = 0; i < session->sink_count; i++) {
-        if (pl_sink_has_path(session->sinks[i], outlet, path))
+        if (pl_sink_leads_to(session->sinks[i], outlet, path))
             return session->sinks[i];
     }
     return NULL;
