@@ -19,10 +19,18 @@ enum {
 struct series {
     char *instance;
     struct pl_row *sum; /* since the last seal */
+    bool sealed;        /* at least once */
+    bool ran;           /* since the last expiry */
     struct {
         long double total;
         double peak;
     } events[];
+};
+
+/* What is left of an expired series. */
+struct remains {
+    char *name;
+    long double totals[];
 };
 
 struct pl_rollup {
@@ -30,6 +38,7 @@ struct pl_rollup {
     size_t max_series;
     struct pl_strings names; /* of each column, then of each event's peak */
     struct pl_map series;    /* by name or CPU */
+    struct pl_map expired;   /* by name, oldest first */
     struct pl_batch span;    /* no rows: only the times and flags since the last seal */
 };
 
@@ -89,13 +98,41 @@ static void free_series(void *value)
     free(series);
 }
 
+static void free_remains(void *value)
+{
+    struct remains *remains = value;
+
+    if (remains)
+        free(remains->name);
+    free(remains);
+}
+
 void pl_rollup_free(struct pl_rollup *rollup)
 {
     if (!rollup)
         return;
     pl_strings_clear(&rollup->names);
     pl_map_clear(&rollup->series, free_series);
+    pl_map_clear(&rollup->expired, free_remains);
     free(rollup);
+}
+
+static void forget(struct pl_rollup *rollup, struct remains *remains)
+{
+    pl_map_remove(&rollup->expired, remains->name, strlen(remains->name));
+    free_remains(remains);
+}
+
+static struct series *begin_series(struct pl_rollup *rollup, struct series *series)
+{
+    struct remains *remains = pl_map_find_text(&rollup->expired, series->sum->who->name);
+
+    series->ran = true;
+    for (size_t i = 0; remains && i < rollup->schema->events; i++)
+        series->events[i].total = remains->totals[i];
+    if (remains)
+        forget(rollup, remains);
+    return series;
 }
 
 static struct series *series_of(struct pl_rollup *rollup, const struct pl_identity *who)
@@ -125,7 +162,7 @@ static struct series *series_of(struct pl_rollup *rollup, const struct pl_identi
     if (instance.data && !instance.failed &&
         !(who->cpu >= 0 ? pl_map_add_id(&rollup->series, (uint64_t)who->cpu, series)
                         : pl_map_add_text(&rollup->series, name, series)))
-        return series;
+        return begin_series(rollup, series);
     free_series(series);
     return NULL;
 }
@@ -143,12 +180,17 @@ void pl_rollup_add(struct pl_rollup *rollup, const struct pl_batch *batch)
     pl_batch_fold(&rollup->span, &times, 0);
     for (size_t r = 0; r < batch->count; r++) {
         const struct pl_row *row = pl_batch_at(batch, r);
-        struct series *series = series_of(rollup, row->who);
 
+        /* `zeros` goes on making rows for a name that has no process. */
+        if (!(row->flags & PL_RAN) && row->who->pid <= 0 &&
+            pl_map_find_text(&rollup->expired, row->who->name))
+            continue;
+        struct series *series = series_of(rollup, row->who);
         if (!series) {
             rollup->span.flags |= PL_LOST;
             continue;
         }
+        series->ran |= (row->flags & PL_RAN) != 0;
         series->sum->flags |= row->flags;
         pl_readings_add(series->sum->readings, row->readings, schema->events);
         for (size_t i = 0; !(row->flags & PL_BACKLOG) && i < schema->events; i++) {
@@ -174,6 +216,7 @@ static void seal_series(const struct pl_rollup *rollup, struct series *series,
     pl_view_init(&view, schema, &rollup->span, series->sum);
     struct pmulua_value value = {series->instance, "coverage", .gauge = view.coverage,
                                  .unix_ns = view.unix_ns, .every_ns = schema->every_ns};
+    value.is_first = !series->sealed;
     take(context, &value);
     for (size_t i = 0; i < schema->count; i++) {
         bool known = !isnan(pl_view_value(&view, i));
@@ -190,6 +233,7 @@ static void seal_series(const struct pl_rollup *rollup, struct series *series,
         series->events[i].peak = 0;
         if (!known) /* an unchanged total would claim a rate of 0 */
             continue;
+        value.total_before = (uint64_t)fmodl(series->events[i].total, 0x1p63L);
         /* Each interval is scaled by its own times, so the total can never fall. */
         series->events[i].total += view.values[i];
         value.name = names[i];
@@ -197,6 +241,7 @@ static void seal_series(const struct pl_rollup *rollup, struct series *series,
         value.is_total = true;
         take(context, &value);
     }
+    series->sealed = true;
     series->sum->flags = 0;
     memset(series->sum->readings, 0, schema->events * sizeof(struct pl_reading));
 }
@@ -210,4 +255,40 @@ void pl_rollup_seal(struct pl_rollup *rollup, pmulua_value_fn *take, void *conte
     PL_MAP_EACH(series, &rollup->series)
         seal_series(rollup, series, take, context);
     rollup->span = (struct pl_batch){0};
+}
+
+/* Without memory for its totals it stays, because they must not fall. */
+static void end_series(struct pl_rollup *rollup, struct series *series)
+{
+    const char *name = series->sum->who->name;
+    size_t events = rollup->schema->events;
+    struct remains *remains = malloc(sizeof(*remains) + events * sizeof(remains->totals[0]));
+
+    if (!remains || !(remains->name = strdup(name)) ||
+        pl_map_add_text(&rollup->expired, name, remains)) {
+        free_remains(remains);
+        return;
+    }
+    for (size_t i = 0; i < events; i++)
+        remains->totals[i] = series->events[i].total;
+    pl_map_remove(&rollup->series, name, strlen(name));
+    free_series(series);
+    if (pl_map_count(&rollup->expired) > rollup->max_series)
+        forget(rollup, pl_map_step(&(struct pl_map){rollup->expired.head}));
+}
+
+void pl_rollup_expire(struct pl_rollup *rollup, bool (*lives)(void *context, const char *name),
+                      void *context)
+{
+    struct series *series;
+
+    PL_MAP_EACH(series, &rollup->series) {
+        const struct pl_identity *who = series->sum->who;
+        bool lasting = who->cpu >= 0 || who->key == PL_KEY_TOTAL || who->key == PL_KEY_IDLE;
+        bool ran = series->ran;
+
+        series->ran = false;
+        if (!lasting && !ran && !lives(context, who->name))
+            end_series(rollup, series);
+    }
 }

@@ -17,10 +17,13 @@ static struct {
     double value;
 } sealed[32];
 static size_t sealed_count;
+static struct pmulua_value last_total;
 
 static void take(void *context, const struct pmulua_value *value)
 {
     (void)context;
+    if (value->is_total)
+        last_total = *value;
     assert_true(sealed_count < PL_COUNT(sealed));
     assert_int_equal(value->unix_ns, PL_SECOND + slot * PL_MS);
     assert_int_equal(value->every_ns, PL_MS);
@@ -224,6 +227,136 @@ static void the_total_never_falls_under_multiplexing(void **state)
     }
 }
 
+/* Scaling the kernel's totals would give 1e11 and then 1.8e10. */
+static void a_counter_that_stands_still_adds_nothing_however_it_is_scaled(void **state)
+{
+    const struct pl_reading first = {UINT64_C(10000000000), 100, 10};
+    const struct pl_reading second = {UINT64_C(10000000000), 200, 110};
+    struct pl_identity *db = process(10, "db");
+
+    (void)state;
+    start(10);
+    add(db, first, 0);
+    seal();
+    assert_number(sent("w_db/derive-faults_u"), 1e11);
+    add(db,
+        (struct pl_reading){second.count - first.count, second.enabled - first.enabled,
+                            second.running - first.running},
+        0);
+    seal();
+    assert_number(sent("w_db/derive-faults_u"), 1e11);
+    assert_number(sent("w_db/gauge-per-ms"), 0);
+    assert_number(sent("w_db/gauge-faults_u_peak"), 0);
+
+    add(db, (struct pl_reading){0, 100, 0}, 0);
+    seal();
+    assert_number(sent("w_db/derive-faults_u"), NOT_SENT);
+    assert_number(sent("w_db/gauge-per-ms"), NAN);
+    assert_number(sent("w_db/gauge-faults_u_peak"), NAN);
+}
+
+static bool is_named(void *living, const char *name)
+{
+    return !strcmp(living, name);
+}
+
+/* An interval in which nothing runs, and only `living` has a process. */
+static void expire(const char *living)
+{
+    add(NULL, exactly(0), 0);
+    pl_rollup_expire(rollup, is_named, (void *)living);
+    seal();
+}
+
+static void the_dead_expire_and_sleepers_stay(void **state)
+{
+    (void)state;
+    start(10);
+    add(process(10, "dead"), exactly(1), 0);
+    add(process(20, "asleep"), exactly(2), 0);
+    add(special(PL_KEY_TOTAL), exactly(3), 0);
+    add(special(PL_KEY_IDLE), exactly(4), 0);
+    add(keep(pl_identity_new(30, -1, -1, 0, "")), exactly(5), 0);
+    expire("asleep");
+    assert_number(sent("w_dead/derive-faults_u"), 1);
+    expire("asleep");
+    assert_int_equal(sealed_count, 4 * 4);
+    assert_number(sent("w_dead/derive-faults_u"), NOT_SENT);
+    assert_number(sent("w_asleep/derive-faults_u"), 2);
+    expire("");
+    assert_int_equal(sealed_count, 3 * 4);
+    assert_number(sent("w_asleep/derive-faults_u"), NOT_SENT);
+}
+
+static void a_name_that_keeps_restarting_stays(void **state)
+{
+    (void)state;
+    start(10);
+    for (int life = 1; life <= 4; life++) {
+        add(process(10 * life, "cron"), exactly(1), 0);
+        expire("");
+        assert_number(sent("w_cron/derive-faults_u"), life);
+    }
+}
+
+static void a_name_that_comes_back_goes_on_from_its_total(void **state)
+{
+    (void)state;
+    start(10);
+    add(process(10, "db"), exactly(100), 0);
+    expire("");
+    assert_true(last_total.is_first);
+    assert_int_equal(last_total.total_before, 0);
+    expire("db");
+    assert_false(last_total.is_first);
+    expire("");
+    assert_int_equal(sealed_count, 0);
+
+    add(process(20, "db"), exactly(7), 0);
+    seal();
+    assert_true(last_total.is_first);
+    assert_int_equal(last_total.total_before, 100);
+    assert_number(sent("w_db/derive-faults_u"), 107);
+}
+
+static void rows_of_zeros_bring_no_name_back(void **state)
+{
+    struct pl_identity *name = keep(pl_identity_new(10, -1, -1, -1, "db"));
+
+    (void)state;
+    start(10);
+    add(name, exactly(1), 0);
+    for (int round = 0; round < 3; round++) {
+        struct pl_batch *batch = batch_over(1, slot, slot);
+
+        slot++;
+        add_row(batch, name, 0);
+        pl_rollup_add(rollup, batch);
+        pl_batch_free(batch);
+        expire("");
+        assert_int_equal(sealed_count, round ? 0 : 4);
+    }
+}
+
+static void expiry_makes_room_and_remembers_only_the_latest_totals(void **state)
+{
+    const char *const names[] = {"a", "b", "c"};
+
+    (void)state;
+    start(2);
+    for (int i = 0; i < 3; i++) {
+        add(process(10 + i, names[i]), exactly(100), 0);
+        expire("");
+        assert_number(sent("w_other/derive-faults_u"), NOT_SENT);
+        expire("");
+    }
+    add(process(20, "a"), exactly(1), 0);
+    add(process(30, "b"), exactly(1), 0);
+    seal();
+    assert_number(sent("w_a/derive-faults_u"), 1);
+    assert_number(sent("w_b/derive-faults_u"), 101);
+}
+
 static void assert_refused(const char *event, const char *second, size_t events, const char *part)
 {
     struct pl_column pair[] = {EVENT(event), EVENT(second)};
@@ -255,6 +388,14 @@ int main(void)
         cmocka_unit_test_teardown(an_unknown_interval_sends_no_total, tear_down),
         cmocka_unit_test_teardown(an_uncountable_event_has_no_series, tear_down),
         cmocka_unit_test_teardown(the_total_never_falls_under_multiplexing, tear_down),
+        cmocka_unit_test_teardown(a_counter_that_stands_still_adds_nothing_however_it_is_scaled,
+                                  tear_down),
+        cmocka_unit_test_teardown(the_dead_expire_and_sleepers_stay, tear_down),
+        cmocka_unit_test_teardown(a_name_that_keeps_restarting_stays, tear_down),
+        cmocka_unit_test_teardown(a_name_that_comes_back_goes_on_from_its_total, tear_down),
+        cmocka_unit_test_teardown(rows_of_zeros_bring_no_name_back, tear_down),
+        cmocka_unit_test_teardown(expiry_makes_room_and_remembers_only_the_latest_totals,
+                                  tear_down),
         cmocka_unit_test_teardown(series_names_must_be_distinct_and_fit_collectd, tear_down),
     };
 
