@@ -33,12 +33,14 @@ static bool run(struct pl_script *script, lua_CFunction body, struct call *call,
     if (script->exiting || (script->view && script->read_missing && !overran))
         return false;
     script->session->script_errors++;
-    if (fault && !overran)
+    /* Each further call would collect the whole heap in vain, and starve the other watches. */
+    bool hopeless = overran || (fault && pl_script_is_full(script));
+    if (fault && !hopeless)
         return false;
     pl_map_remove_id(&script->faults, key);
-    pl_map_add_id(&script->faults, key, overran ? &disabled : &reported);
+    pl_map_add_id(&script->faults, key, hopeless ? &disabled : &reported);
     pl_log(&script->session->log, PMULUA_ERROR, "%s (in %s%s%s%s)", error.text, role,
-           watch ? " of " : "", watch ? watch : "", overran ? ", which is not called again" : "");
+           watch ? " of " : "", watch ? watch : "", hopeless ? ", which is not called again" : "");
     return false;
 }
 

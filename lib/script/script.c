@@ -7,11 +7,17 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
+#include "script/deadline.h"
+
 enum {
     MOST_BYTES = 256 << 20,
     LARGEST_SCRIPT = 4 << 20,
     MOST_INSTRUCTIONS = 200000000,
     HOOK_STEP = 10000,
+    /* In a daemon, for what the hook cannot reach: a finaliser, a pattern, a blocked read. */
+    LOAD_SECONDS = 5,
+    CLOSE_SECONDS = 1,
 };
 
 /* The standard library in scripts/, as the arrays `guard` and `pmulua`. */
@@ -41,7 +47,7 @@ static void count_instructions(lua_State *lua, lua_Debug *frame)
 
     (void)frame;
     script->instructions -= lua_gethookcount(lua);
-    if (script->instructions > 0 && !script->exiting) {
+    if (script->instructions > 0 && !script->exiting && !script->disowned) {
         if (lua_gethookcount(lua) != HOOK_STEP) /* a coroutine that outlived an unwinding */
             lua_sethook(lua, count_instructions, LUA_MASKCOUNT, HOOK_STEP);
         return;
@@ -64,6 +70,11 @@ void pl_script_unwind(lua_State *lua)
 bool pl_script_overran(const struct pl_script *script)
 {
     return script->instructions <= 0;
+}
+
+bool pl_script_is_full(const struct pl_script *script)
+{
+    return script->starved && script->bytes > (size_t)MOST_BYTES / 8 * 7;
 }
 
 static int describe_error(lua_State *lua)
@@ -92,6 +103,7 @@ bool pl_script_protect(struct pl_script *script, lua_CFunction body, void *argum
         status = lua_pcall(lua, 1, 0, top + 1);
     }
     script->depth--;
+    script->starved = status == LUA_ERRMEM;
     if (status == LUA_ERRMEM)
         pl_error_set(error, "the script ran out of memory, of which it may use %d MiB; keep less",
                      MOST_BYTES >> 20);
@@ -102,20 +114,46 @@ bool pl_script_protect(struct pl_script *script, lua_CFunction body, void *argum
     return status == LUA_OK;
 }
 
-void pl_script_close(void *context)
+/* A script that is disowned may still use its session, so neither is ever freed. */
+static bool finishes(struct pl_script *script, void (*work)(void *), void *argument,
+                     unsigned seconds)
+{
+    if (script->session->host != PMULUA_HOST_DAEMON)
+        work(argument);
+    else if (!pl_finishes_within(seconds * PL_SECOND, work, argument))
+        script->disowned = true;
+    return !script->disowned;
+}
+
+static void close_state(void *lua)
+{
+    lua_close(lua);
+}
+
+bool pl_script_close(void *context)
 {
     struct pl_script *script = context;
 
-    if (script->lua)
-        lua_close(script->lua);
+    if (script->disowned)
+        return false;
+    if (script->lua && !finishes(script, close_state, script->lua, CLOSE_SECONDS)) {
+        pl_log(&script->session->log, PMULUA_ERROR,
+               "a script is stuck in a __gc function, and is abandoned; look for an endless loop");
+        return false;
+    }
     pl_map_clear(&script->faults, NULL);
     free(script);
+    return true;
 }
 
+/* It holds copies, because a load that is stuck outlives its caller. */
 struct loading {
-    const char *path;
-    char *const *args;
+    struct pl_script *script;
+    char *path;
+    struct pl_strings args;
     struct pl_buf text;
+    struct pl_error error;
+    int result;
 };
 
 static void run_prelude(lua_State *lua, const char *name, const unsigned char *text, size_t size,
@@ -141,8 +179,8 @@ static int run_script(lua_State *lua)
     lua_newtable(lua);
     lua_pushstring(lua, loading->path);
     lua_rawseti(lua, -2, 0);
-    for (; loading->args && loading->args[count]; count++) {
-        lua_pushstring(lua, loading->args[count]);
+    for (; (size_t)count < loading->args.count; count++) {
+        lua_pushstring(lua, loading->args.items[count]);
         lua_rawseti(lua, -2, count + 1);
     }
     lua_setglobal(lua, "arg");
@@ -162,7 +200,7 @@ static int run_script(lua_State *lua)
     }
     luaL_checkstack(lua, count, "too many arguments");
     for (int i = 0; i < count; i++)
-        lua_pushstring(lua, loading->args[i]);
+        lua_pushstring(lua, loading->args.items[i]);
     lua_call(lua, count, 0);
     return 0;
 }
@@ -210,9 +248,49 @@ static int read_script(const struct pmulua_session *session, struct loading *loa
     return result ? result : check_text(loading, error);
 }
 
+static void load(void *context)
+{
+    struct loading *loading = context;
+    struct pl_script *script = loading->script;
+    struct pl_error *error = &loading->error;
+
+    loading->result = read_script(script->session, loading, error);
+    if (!loading->result && !script->disowned &&
+        !pl_script_protect(script, run_script, loading, error))
+        loading->result =
+            script->exiting ? pl_fail(error, ECANCELED, "the script called os.exit") : -EINVAL;
+}
+
+static int load_in_time(struct pl_script *script, const char *path, char *const args[],
+                        struct pl_error *error)
+{
+    struct loading *loading = calloc(1, sizeof(*loading));
+
+    if (!loading)
+        return pl_no_memory(error);
+    loading->script = script;
+    loading->path = strdup(path);
+    bool copied = loading->path != NULL;
+    for (size_t i = 0; copied && args && args[i]; i++)
+        copied = !pl_strings_add(&loading->args, args[i]);
+    if (!copied)
+        loading->result = pl_no_memory(&loading->error);
+    else if (!finishes(script, load, loading, LOAD_SECONDS))
+        return pl_fail(error, ETIMEDOUT,
+                       "the script has not loaded in %d s, and is abandoned; look for an endless "
+                       "loop, a pattern that backtracks, or a read that blocks",
+                       LOAD_SECONDS);
+    int result = loading->result;
+    *error = loading->error;
+    pl_buf_free(&loading->text);
+    pl_strings_clear(&loading->args);
+    free(loading->path);
+    free(loading);
+    return result;
+}
+
 int pmulua_session_load(struct pmulua_session *session, const char *path, char *const args[])
 {
-    struct loading loading = {.path = path, .args = args};
     struct pl_error error;
 
     if (session->script || session->sealed)
@@ -228,11 +306,7 @@ int pmulua_session_load(struct pmulua_session *session, const char *path, char *
         return pl_no_memory(&session->error);
     *(struct pl_script **)lua_getextraspace(script->lua) = script;
 
-    int result = read_script(session, &loading, &error);
-    if (!result && !pl_script_protect(script, run_script, &loading, &error))
-        result =
-            script->exiting ? pl_fail(&error, ECANCELED, "the script called os.exit") : -EINVAL;
-    pl_buf_free(&loading.text);
+    int result = load_in_time(script, path, args, &error);
     if (result) {
         session->error = error;
         if (result != -ECANCELED &&

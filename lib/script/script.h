@@ -15,6 +15,8 @@ struct pl_script {
     long instructions;    /* left for the outermost call */
     int depth;            /* of calls from C */
     bool exiting;         /* os.exit is unwinding the stack */
+    bool starved;         /* the last call ran out of memory */
+    atomic_bool disowned; /* its thread was given up on, and is to stop if it ever can */
     struct pl_map faults; /* by function: those that have been reported */
     struct pl_view *view; /* the row whose metric is being computed */
     bool read_missing;    /* that metric has read a missing value */
@@ -33,6 +35,9 @@ void pl_script_unwind(lua_State *lua);
 /* Whether the last call was ended for running too long. */
 bool pl_script_overran(const struct pl_script *script);
 
+/* Whether it ran out of memory because the script keeps nearly all that it may have. */
+bool pl_script_is_full(const struct pl_script *script);
+
 /* convert.c: the result belongs to a userdata that is left on the stack. Raises errors. */
 const struct pl_value *pl_script_convert(lua_State *lua, int index);
 
@@ -48,6 +53,6 @@ void pl_script_push_interval(lua_State *lua, const struct pl_batch *batch);
 
 /* callback.c */
 extern const struct pl_script_ops pl_lua_ops;
-void pl_script_close(void *script);
+bool pl_script_close(void *script);
 
 #endif
