@@ -25,8 +25,10 @@ struct pmulua_value {
     bool is_total; /* `total` holds a running total; otherwise `gauge` does, NaN if unknown */
     uint64_t total;
     double gauge;
-    uint64_t unix_ns;  /* the end of the newest row in it */
-    uint64_t every_ns; /* the watch's interval */
+    uint64_t unix_ns;  /* the end of its interval */
+    uint64_t every_ns; /* how often it comes */
+    bool is_first;     /* its series is new, or has come back */
+    uint64_t total_before;
 };
 
 struct pmulua_health {
@@ -59,9 +61,11 @@ int pmulua_session_seal(struct pmulua_session *session);
 /* Before the start: logs and leaves out each watch named like one that runs in `other`. */
 void pmulua_session_yield_names(struct pmulua_session *session, const struct pmulua_session *other);
 
+/* Before the start: how often roll-ups are sealed. Returns how often to collect them. */
+uint64_t pmulua_session_set_interval(struct pmulua_session *session, uint64_t interval_ns);
 /*
- * For a daemon: hands over, in the caller's thread, what was counted since the last call. Gives
- * -ETIMEDOUT if the script is busy; the next call then has those values.
+ * Hands over, in the caller's thread, each watch's oldest sealed values. It never waits, and gives
+ * -ETIMEDOUT while the script is busy.
  */
 int pmulua_session_collect(struct pmulua_session *session, pmulua_value_fn *take, void *context);
 void pmulua_session_health(struct pmulua_session *session, struct pmulua_health *health);

@@ -7,6 +7,8 @@ libpmulua_la_SOURCES += \
 	%D%/budget.h \
 	%D%/latch.c \
 	%D%/latch.h \
+	%D%/cadence.c \
+	%D%/cadence.h \
 	%D%/metric.c \
 	%D%/metric.h \
 	%D%/rollup.c \

@@ -296,6 +296,7 @@ void pl_watch_free(struct pl_watch *watch)
     free(watch->rules);
     free(watch->actions);
     pl_roster_clear(&watch->roster);
+    pl_harvest_clear(&watch->harvest);
     pl_rollup_free(watch->rollup);
     pl_batch_free(watch->totals);
     pl_schema_clear(&watch->schema);

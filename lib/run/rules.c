@@ -52,7 +52,7 @@ static void take(struct pl_watch *watch, struct pl_batch *batch)
     pl_feeds_take(watch, batch);
     pl_alerts_take(watch, batch);
     if (watch->rollup)
-        pl_rollup_add(watch->rollup, batch);
+        pl_collect_take(watch, batch);
     pl_batch_free(batch);
 }
 

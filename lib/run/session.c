@@ -67,8 +67,8 @@ void pmulua_session_free(struct pmulua_session *session)
     if (session->has_rules)
         pthread_join(session->rules, NULL);
     /* First, because its finalisers may still use the watches. */
-    if (session->script)
-        session->script_ops->close(session->script);
+    if (session->script && !session->script_ops->close(session->script))
+        return;
     for (size_t i = 0; i < session->launch_count; i++) {
         pl_launch_end(session->launches[i], &session->log);
         free(session->launches[i]);
@@ -87,7 +87,6 @@ void pmulua_session_free(struct pmulua_session *session)
     free(session->sinks);
     free(session->timers);
     free(session->exit_functions);
-    free(session->harvest.values);
     pl_map_clear(&session->complaints, NULL);
     pl_event_names_clear(&session->names);
     pl_ids_clear(&session->pids);

@@ -10,6 +10,7 @@
 #include "rule/absence.h"
 #include "rule/budget.h"
 #include "rule/rollup.h"
+#include "run/collect.h"
 #include "run/control.h"
 #include "run/launch.h"
 #include "run/queue.h"
@@ -27,7 +28,8 @@ struct pl_script_ops {
     void (*notice)(void *script, int function, const struct pl_notice *notice);
     /* False if the function returned false. `role` names it in a message. */
     bool (*call)(void *script, int function, const char *role);
-    void (*close)(void *script);
+    /* False if it is stuck, and may go on using the session. */
+    bool (*close)(void *script);
 };
 
 /* An output, and the fold in front of it. */
@@ -87,6 +89,7 @@ struct pl_watch {
     size_t action_count;
     struct pl_map roster;
     struct pl_rollup *rollup;
+    struct pl_harvest harvest;
     struct pl_batch *totals; /* one row */
     struct pl_watch_stats {
         uint64_t intervals, late, lost;
@@ -97,13 +100,6 @@ struct pl_watch {
 struct pl_timer {
     int function;
     uint64_t period_ns, due_ns;
-};
-
-/* Roll-up values that the rules thread has sealed for the host. */
-struct pl_harvest {
-    struct pmulua_value *values; /* their strings belong to the roll-ups */
-    size_t count;
-    bool wanted, ready;
 };
 
 struct pmulua_session {
@@ -152,11 +148,12 @@ struct pmulua_session {
     atomic_int script_status;
     atomic_uint_least64_t lost_intervals, late_intervals, failed_actions, script_errors;
     atomic_uint_least64_t sampler_cpu_ns, rules_cpu_ns;
+    uint64_t interval_ns;           /* a daemon's */
+    atomic_uint_least64_t asked_ns; /* when it asked the rules thread, until that answers */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     struct pl_strings deferred; /* log lines, each after one digit for its level */
-    struct pl_harvest harvest;
     struct pl_cues cues, marks; /* for the sampler, and from it for the outputs */
     bool released;              /* the commands have been let go */
     bool done;
@@ -239,7 +236,7 @@ void pl_sampler_peek(void *watch, struct pl_batch *batch);
 void pl_sampler_toggle(struct pl_watch *watch);
 void *pl_rules_run(void *session);
 
-/* collect.c: seals the roll-ups if the host is waiting for them, or `anyway`. */
+/* collect.c: answers the host, and seals the watches that have ceased, or all `anyway`. */
 void pl_collect_serve(struct pmulua_session *session, bool anyway);
 
 /* check.c: fails if it is no event; otherwise *why is set when it cannot be counted here. */

@@ -5,8 +5,11 @@ libpmulua_la_SOURCES += \
 	%D%/api_keys.c \
 	%D%/api_keys.h \
 	%D%/api_row.c \
+	%D%/census.c \
+	%D%/census.h \
 	%D%/check.c \
 	%D%/collect.c \
+	%D%/collect.h \
 	%D%/columns.c \
 	%D%/control.c \
 	%D%/control.h \

@@ -2,6 +2,8 @@ libpmulua_la_SOURCES += \
 	%D%/api.c \
 	%D%/callback.c \
 	%D%/convert.c \
+	%D%/deadline.c \
+	%D%/deadline.h \
 	%D%/row.c \
 	%D%/script.c \
 	%D%/script.h

@@ -67,6 +67,8 @@ static int read_health(void)
 static void start_unit(struct unit *unit, int number)
 {
     char name[DATA_MAX_NAME_LEN];
+    uint64_t period_ns =
+        pmulua_session_set_interval(unit->session, CDTIME_T_TO_NS(plugin_get_interval()));
 
     unit->started = true;
     for (const struct unit *other = units; other != unit; other = other->next)
@@ -77,7 +79,8 @@ static void start_unit(struct unit *unit, int number)
     }
     /* A callback each, so that a busy script delays only itself. */
     snprintf(name, sizeof(name), NAME "/%d", number);
-    plugin_register_complex_read(NAME, name, read_unit, 0, &(user_data_t){.data = unit});
+    plugin_register_complex_read(NAME, name, read_unit, NS_TO_CDTIME_T(period_ns),
+                                 &(user_data_t){.data = unit});
 }
 
 /* Threads start here: any that were started before the fork would be gone. */
