@@ -43,15 +43,32 @@ void report_value(void *context, const struct pmulua_value *value)
     plugin_dispatch_values(&list);
 }
 
+static cdtime_t health_time;
+
+/* On the grid, like the watches' values. The first read may repeat a time of the last run. */
+static bool health_is_due(void)
+{
+    static cdtime_t first;
+    cdtime_t now = cdtime(), interval = plugin_get_interval(), last = health_time;
+
+    if (!first || now < first)
+        first = now;
+    health_time = (first / interval + (now - first + interval / 2) / interval) * interval;
+    return last && health_time != last;
+}
+
 static void report_total(const char *name, uint64_t total)
 {
-    report_value(NULL, &(struct pmulua_value){"", name, .is_total = true, .total = total});
+    report_value(NULL, &(struct pmulua_value){"", name, .is_total = true, .total = total,
+                                              .unix_ns = CDTIME_T_TO_NS(health_time)});
 }
 
 void report_health(const struct unit *units)
 {
     struct pmulua_health all = {0}, one;
 
+    if (!health_is_due())
+        return;
     for (const struct unit *unit = units; unit; unit = unit->next) {
         pmulua_session_health(unit->session, &one);
         all.lost_intervals += one.lost_intervals;
