@@ -128,6 +128,8 @@ dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*.md)
 examplesdir = $(docdir)/examples
 dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua) examples/threshold.c
 dist_examples_SCRIPTS = examples/on-alert.sh
+confexamplesdir = $(examplesdir)/collectd
+dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)
 
 EXTRA_DIST = autogen.sh $(wildcard $(srcdir)/bench/*.py) \
 	lib/pmulua.map scripts tests/conftest.py tests/lint tests/system \
