@@ -277,6 +277,19 @@ static enum pl_verdict compare(const struct pl_alert *alert, double value)
     return clear_at->given && sign * value >= sign * clear_at->value ? PL_LINGERS : PL_FAILS;
 }
 
+/* A level is 0 after an exit, which says nothing of how high it was. */
+static bool missed_a_level(const struct pl_alert *alert, const struct pl_view *view)
+{
+    const struct pl_column *columns = alert->schema->columns;
+    bool may_read_any = alert->spec->when || columns[alert->column].function;
+
+    for (size_t i = 0; i < alert->schema->events; i++) {
+        if (columns[i].is_level && view->values[i] == 0 && (may_read_any || i == alert->column))
+            return true;
+    }
+    return false;
+}
+
 static enum pl_verdict weigh(struct pl_alert *alert, const struct state *state,
                              const struct pl_batch *span, struct evidence *seen)
 {
@@ -288,7 +301,8 @@ static enum pl_verdict weigh(struct pl_alert *alert, const struct state *state,
     enum pl_verdict verdict = spec->only_if ? ask(alert, spec->only_if, &seen->view) : PL_HOLDS;
     if (verdict == PL_HOLDS)
         verdict = spec->when ? ask_when(alert, seen) : compare(alert, seen->value);
-    alert->evaluated |= verdict == PL_HOLDS || (verdict != PL_MISSING && !seen->lost);
+    alert->evaluated |= verdict == PL_HOLDS || (verdict != PL_MISSING && !seen->lost &&
+                                                !missed_a_level(alert, &seen->view));
     /* Nor can part of a window prove that a count is back under the limit. */
     return verdict != PL_HOLDS && (seen->lost || (span->flags & PL_SHORT)) ? PL_MISSING : verdict;
 }

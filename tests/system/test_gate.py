@@ -93,6 +93,16 @@ def test_a_gate_fails_closed(lab, script, message):
     assert message in lab.run(script, "--", "true", before=GATE, status=1).stderr
 
 
+@pytest.mark.parametrize("per", ["process", "total"])
+@pytest.mark.parametrize("keys", [{"above": "20M"},
+                                  {"when": Code("function(s) return s.rss > 20e6 end")}])
+@pytest.mark.parametrize("every, size, status", [("1h", 64, 1), ("10ms", 64, 3), ("10ms", 1, 0)])
+def test_the_level_after_an_exit_passes_no_gate(lab, per, keys, every, size, status):
+    lab.run(watch(events={"rss": "proc/rss/", "cpu_time": "task-clock"}, engine="task", per=per,
+                  every=every) + alert(metric="rss", **keys),
+            "--", lab.program(), "hold", size, "+", "nap", 200, before=GATE, status=status)
+
+
 def test_a_gate_needs_an_alert(lab):
     assert "could never fail" in lab.run(watch(), "--", "true", before=GATE, status=2).stderr
 
