@@ -41,6 +41,7 @@ static void tell(void *context, const struct pl_notice *notice)
 {
     struct pl_rule *rule = context;
 
+    rule->fired |= notice->firing;
     rule->watch->session->fired |= notice->firing;
     if (notice->firing && rule->is_cue)
         pl_cues_alert(rule);
@@ -83,7 +84,8 @@ static const char *doubt_of(const struct pl_rule *rule)
 
     if (!watch->stats.intervals)
         return "its watch never started";
-    if (rule->absence || (rule->alert && watch->had_target && pl_alert_evaluated(rule->alert)))
+    if ((rule->absence && (rule->fired || watch->had_target)) ||
+        (rule->alert && watch->had_target && pl_alert_evaluated(rule->alert)))
         return NULL;
     if (!watch->had_target)
         return "nothing matched the target of its watch";

@@ -46,6 +46,7 @@ struct pl_rule {
     struct pl_alert_spec spec;
     unsigned id;   /* from 1, in the session */
     size_t column; /* of its metric, or PL_NO_COLUMN */
+    bool fired;    /* at any time */
     bool is_cue;   /* it starts or stops a watch */
     /* One of these. */
     struct pl_alert *alert;

@@ -103,6 +103,12 @@ def test_the_level_after_an_exit_passes_no_gate(lab, per, keys, every, size, sta
             "--", lab.program(), "hold", size, "+", "nap", 200, before=GATE, status=status)
 
 
+@pytest.mark.parametrize("absent, status", [("1m", 1), ("10ms", 3)])
+def test_an_absence_passes_no_target_that_was_never_there(lab, absent, status):
+    lab.run(watch(process=lab.name("job"), duration="50ms") + alert(absent=absent, metric=None),
+            before=GATE, status=status)
+
+
 def test_a_gate_needs_an_alert(lab):
     assert "could never fail" in lab.run(watch(), "--", "true", before=GATE, status=2).stderr
 
