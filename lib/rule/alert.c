@@ -39,6 +39,7 @@ struct pl_alert {
     size_t first_step, step_count;
     uint64_t lost_to; /* the slot after the last one with lost records */
     bool evaluated;
+    bool stray; /* the unattributed counts would have fired it */
 };
 
 static int check_limit(const struct pl_alert *alert, struct pl_error *error)
@@ -151,6 +152,17 @@ bool pl_alert_evaluated(const struct pl_alert *alert)
     return alert->evaluated;
 }
 
+bool pl_alert_strayed(const struct pl_alert *alert)
+{
+    return alert->stray;
+}
+
+/* Whether the unattributed counts are held against the limit. No function is asked about them. */
+static bool weighs_strays(const struct pl_alert *alert)
+{
+    return alert->spec->above.given && !alert->schema->columns[alert->column].function;
+}
+
 /* Moves the window on to end with `batch`, and describes its span as an empty batch. */
 static struct pl_batch slide(struct pl_alert *alert, const struct pl_batch *batch)
 {
@@ -181,7 +193,7 @@ static void take_row(struct pl_alert *alert, const struct pl_batch *batch, const
     uint64_t key = row->who->key;
     struct state *state = pl_map_find_id(&alert->states, key);
 
-    if (!pl_alert_applies(row->who))
+    if (!pl_alert_applies(row->who) && !(key == PL_KEY_UNATTRIBUTED && weighs_strays(alert)))
         return;
     if (!state) {
         state = calloc(1, sizeof(*state));
@@ -334,6 +346,17 @@ static void judge(struct pl_alert *alert, struct state *state, const struct pl_b
     tell(context, &notice);
 }
 
+static void judge_strays(struct pl_alert *alert, struct state *state, const struct pl_batch *span,
+                         uint64_t step_ns)
+{
+    struct evidence seen;
+
+    if (gather(alert, state, span, &seen))
+        pl_latch_step(&state->latch, alert->spec, compare(alert, seen.value), span->end_ns,
+                      step_ns);
+    alert->stray |= state->latch.firing;
+}
+
 /* Whether zeros will change nothing, so that a sleeping process costs nothing either. */
 static bool is_at_rest(const struct pl_alert *alert, const struct state *state)
 {
@@ -353,7 +376,10 @@ void pl_alert_feed(struct pl_alert *alert, const struct pl_batch *batch, pl_noti
         take_row(alert, batch, pl_batch_at(batch, i), first_batch);
     PL_MAP_EACH(state, &alert->awake) {
         pl_window_slide(&state->window, span.first_slot);
-        judge(alert, state, &span, batch->end_ns - batch->start_ns, tell, context);
+        if (pl_alert_applies(state->who))
+            judge(alert, state, &span, batch->end_ns - batch->start_ns, tell, context);
+        else
+            judge_strays(alert, state, &span, batch->end_ns - batch->start_ns);
         if (!state->ending && !is_at_rest(alert, state))
             continue;
         state->awake = false;

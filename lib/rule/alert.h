@@ -21,6 +21,8 @@ int pl_alert_new(const struct pl_alert_spec *spec, const struct pl_schema *schem
 void pl_alert_free(struct pl_alert *alert);
 /* Whether there has ever been data to judge. */
 bool pl_alert_evaluated(const struct pl_alert *alert);
+/* Whether counts with no known owner have passed its `above`. */
+bool pl_alert_strayed(const struct pl_alert *alert);
 /* Takes the watch's next batch, and calls `tell` for each change of state. */
 void pl_alert_feed(struct pl_alert *alert, const struct pl_batch *batch, pl_notice_fn *tell,
                    void *context);

@@ -84,6 +84,8 @@ static const char *doubt_of(const struct pl_rule *rule)
 
     if (!watch->stats.intervals)
         return "its watch never started";
+    if (rule->alert && !rule->fired && pl_alert_strayed(rule->alert))
+        return "the unattributed counts passed its limit, and may be one process's";
     if ((rule->absence && (rule->fired || watch->had_target)) ||
         (rule->alert && watch->had_target && pl_alert_evaluated(rule->alert)))
         return NULL;

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from lab import BREAKPOINT, MS, NOBODY, Code, alert, both_engines, paranoia, pick, total, watch
+from lab import (BREAKPOINT, MS, NOBODY, PATIENCE, Code, alert, both_engines, paranoia, pick, total,
+                 watch)
 
 pytestmark = pytest.mark.needs("own_processes")
 GATE = ["--fail-on-alert"]
@@ -130,3 +131,14 @@ def test_a_budget_on_a_process_that_is_off_limits_fails_the_gate(lab):
     lab.worker(), lab.worker(user=NOBODY)
     lab.run(watch(process=lab.name("job"), duration="30ms") + alert(budget="1G"), before=GATE,
             user=NOBODY, status=1)
+
+
+@pytest.mark.needs("breakpoints")
+@pytest.mark.parametrize("work, statuses", [(100, {0}), (101, {1, 3})])
+def test_a_child_that_ends_before_it_is_found_passes_no_limit(lab, work, statuses):
+    """It is nearly always unattributed, but a scan may happen to find it."""
+    script = (watch(events={"w": BREAKPOINT}, per="process", engine="task", every="1h") +
+              alert(metric="w", above=100, window="1h"))
+    monitor = lab.launch(*GATE, lab.rules(script), "--", "sh", "-c",
+                         f"sleep 0.02; {lab.program()} work {work}; true")
+    assert monitor.process.wait(PATIENCE) in statuses, monitor.stderr
