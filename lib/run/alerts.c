@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* A watch's alerts of every kind, and the verdict of --fail-on-alert. */
+#include <signal.h>
 #include <stdlib.h>
 
 #include "run/session.h"
@@ -98,6 +99,18 @@ static const char *doubt_of(const struct pl_rule *rule)
                            PL_LOST | (watch->plan.method == PL_BY_TASK ? PL_PARTIAL : 0));
 }
 
+/* Ctrl-C reaches the command too, and may have ended it first. */
+static bool interrupted_a_command(const struct pmulua_session *session)
+{
+    for (size_t i = 0; session->interrupted && i < session->launch_count; i++) {
+        const struct pl_launch *launch = session->launches[i];
+
+        if (launch->cut_short || launch->status == 128 + SIGINT || launch->status == 128 + SIGTERM)
+            return true;
+    }
+    return false;
+}
+
 void pl_gate_close(struct pmulua_session *session)
 {
     if (!session->gated)
@@ -115,6 +128,10 @@ void pl_gate_close(struct pmulua_session *session)
                    watch->spec.name, watch->rules[i]->spec.name, doubt);
             session->failed = true;
         }
+    }
+    if (!session->fired && interrupted_a_command(session)) {
+        pl_log(&session->log, PMULUA_ERROR, "the command was interrupted, so the gate fails");
+        session->failed = true;
     }
     if (session->script_errors) {
         pl_log(&session->log, PMULUA_ERROR, "a call of the script failed, so the gate fails");

@@ -117,6 +117,7 @@ void pl_launch_end(struct pl_launch *launch, const struct pl_log *log)
     bool held = launch->gate >= 0, running = !held && !exits_within(launch, 0);
     int status = 0;
 
+    launch->cut_short |= launch->pid && running;
     if (launch->pid && (held || running))
         kill(launch->pid, held ? SIGKILL : SIGTERM);
     if (launch->pid && running && !exits_within(launch, TERM_PATIENCE_MS))

@@ -12,8 +12,9 @@ struct pl_launch {
     pid_t pid;
     int pidfd; /* readable once it has exited */
     int gate;
-    bool ends_run; /* it followed --, so watches with no end of their own end with it */
-    int status;    /* after `end`: its exit status, or 128 and its signal */
+    bool ends_run;  /* it followed --, so watches with no end of their own end with it */
+    bool cut_short; /* after `end`: it was still running */
+    int status;     /* after `end`: its exit status, or 128 and its signal */
 };
 
 /* `control` is the path that it may send marks to, or NULL. */

@@ -142,3 +142,10 @@ def test_a_child_that_ends_before_it_is_found_passes_no_limit(lab, work, statuse
     monitor = lab.launch(*GATE, lab.rules(script), "--", "sh", "-c",
                          f"sleep 0.02; {lab.program()} work {work}; true")
     assert monitor.process.wait(PATIENCE) in statuses, monitor.stderr
+
+
+def test_an_interrupted_command_passes_no_gate(lab):
+    monitor = lab.start(watch() + alert(budget="1G"), "--", "sh", "-c", "echo begun; exec sleep 1000",
+                        before=GATE)
+    monitor.says("begun")
+    assert "the command was interrupted" in monitor.stop(1).stderr
