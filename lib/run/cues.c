@@ -118,6 +118,40 @@ void pl_cues_alert(const struct pl_rule *rule)
     post(rule->watch->session, &rule->watch->session->cues, &(struct pl_cue){.rule = rule});
 }
 
+void pl_cues_spent(struct pl_watch *watch)
+{
+    post(watch->session, &watch->session->cues, &(struct pl_cue){.spent = watch});
+}
+
+static bool can_start(const struct pl_watch *watch)
+{
+    const struct pl_trigger_spec *start = &watch->spec.start;
+
+    for (size_t w = 0; w < watch->session->watch_count; w++) {
+        const struct pl_watch *other = watch->session->watches[w];
+
+        for (size_t i = 0; other != watch && !other->spent && i < other->rule_count; i++) {
+            if (names_rule(start, other->rules[i]))
+                return true;
+        }
+    }
+    return start->signal || start->mark || start->unix_ns;
+}
+
+/* Or the run would wait for ever. */
+static void give_up_on_hopeless(struct pmulua_session *session)
+{
+    for (size_t i = 0; i < session->watch_count; i++) {
+        struct pl_watch *watch = session->watches[i];
+
+        if (!watch->waiting || watch->finished || can_start(watch))
+            continue;
+        pl_log(&session->deferred_log, PMULUA_NOTICE,
+               "%s: it will never start, because the watch of its alert is over", watch->spec.name);
+        pl_sampler_give_up(watch);
+    }
+}
+
 static bool matches(const struct pl_trigger_spec *trigger, const struct pl_cue *cue)
 {
     if (cue->signal)
@@ -130,6 +164,11 @@ static bool matches(const struct pl_trigger_spec *trigger, const struct pl_cue *
 /* One cue does one thing to a watch, so that the same signal can start it and then stop it. */
 static void obey(struct pmulua_session *session, const struct pl_cue *cue)
 {
+    if (cue->spent) {
+        cue->spent->spent = true;
+        give_up_on_hopeless(session);
+        return;
+    }
     for (size_t i = 0; i < session->watch_count; i++) {
         struct pl_watch *watch = session->watches[i];
 

@@ -66,6 +66,7 @@ static bool take_batches(struct pmulua_session *session)
         more = false;
         for (size_t i = 0; i < session->watch_count; i++) {
             struct pl_watch *watch = session->watches[i];
+            bool over = watch->finished || watch->failed;
             struct pl_batch *batch;
 
             /* Budgets do not wait behind a backlog of rows. */
@@ -77,6 +78,11 @@ static bool take_batches(struct pmulua_session *session)
             more |= batch != NULL;
             if (batch)
                 take(watch, batch);
+            if (over && !batch && !watch->drained) {
+                watch->drained = true;
+                pl_alerts_finish(watch);
+                pl_cues_spent(watch);
+            }
         }
     }
     return more;

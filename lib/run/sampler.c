@@ -65,7 +65,14 @@ void pl_sampler_peek(void *context, struct pl_batch *batch)
 static void finish(struct pl_watch *watch, uint64_t end_ns)
 {
     watch->source->ops->finish(watch->source, end_ns);
-    watch->finished = pass.urgent = true;
+    watch->finished = true;
+    pass.queued = pass.urgent = true;
+}
+
+void pl_sampler_give_up(struct pl_watch *watch)
+{
+    watch->stopped = true;
+    finish(watch, pl_now());
 }
 
 void pl_sampler_toggle(struct pl_watch *watch)

@@ -54,11 +54,12 @@ struct pl_rule {
     struct pl_absence *absence;
 };
 
-/* A signal, an alert that has fired, or a mark. */
+/* A signal, an alert that has fired, a mark, or a watch whose alerts will fire no more. */
 struct pl_cues {
     struct pl_cue {
         int signal;
         const struct pl_rule *rule;
+        struct pl_watch *spent;
         struct pl_mark mark;
     } * items;
     size_t count;
@@ -79,7 +80,9 @@ struct pl_watch {
     uint64_t end_ns;
     bool waiting;           /* for its start, and until then its batches are dropped */
     struct pl_map arrivals; /* the identities in those */
-    bool finished, stopped; /* the latter by its `stop` */
+    atomic_bool finished;   /* its last batch is queued */
+    bool stopped;           /* by its `stop` */
+    bool spent;             /* every cue of its alerts has been obeyed */
     struct pl_queue queue, peeks;
 
     /* The rules thread's. */
@@ -96,7 +99,7 @@ struct pl_watch {
     struct pl_watch_stats {
         uint64_t intervals, late, lost;
     } stats;
-    bool had_target;
+    bool had_target, drained;
 };
 
 struct pl_timer {
@@ -216,6 +219,8 @@ int pl_cues_listen(struct pmulua_session *session);
 /* From any thread. */
 int pl_cues_mark(struct pmulua_session *session, const char *name, struct pl_error *error);
 void pl_cues_alert(const struct pl_rule *rule);
+/* Its alerts have had their last batch. */
+void pl_cues_spent(struct pl_watch *watch);
 /* The sampler's: for what was posted, and for what the control socket has. */
 void pl_cues_obey(struct pmulua_session *session);
 void pl_cues_receive(struct pmulua_session *session, uint64_t unix_offset_ns);
@@ -250,6 +255,8 @@ void pl_sampler_emit(void *watch, struct pl_batch *batch);
 void pl_sampler_peek(void *watch, struct pl_batch *batch);
 /* Starts a watch that is waiting, or stops one that is not, before it returns. */
 void pl_sampler_toggle(struct pl_watch *watch);
+/* Ends a watch that waits, as its `stop` would. */
+void pl_sampler_give_up(struct pl_watch *watch);
 void *pl_rules_run(void *session);
 
 /* collect.c: answers the host, and seals the watches that have ceased, or all `anyway`. */

@@ -212,3 +212,16 @@ def test_a_control_socket_takes_no_ones_place(lab):
 ])
 def test_mistakes(lab, script, message):
     assert message in lab.run(script, status=2).stderr
+
+
+@pytest.mark.parametrize("faults, starts", [(10, False), (5000, True)])
+def test_a_watch_waits_for_an_alert_only_while_that_can_fire(lab, faults, starts):
+    job, other = lab.worker(), lab.worker("other")
+    monitor = lab.start(
+        watch(process=job.pid, every="1h", output=None) + alert(name="a", above=1000, window="1h") +
+        watch(process=other.pid, per="total", start={"alert": "a"}, duration="20ms") +
+        alert(name="b", above="1G/s") +
+        watch(name="third", process=other.pid, start={"alert": "b"}, output=None))
+    job.begin(f"faults {faults} + exit 0")
+    assert "third: it will never start" in monitor.wait().stderr
+    assert bool(lab.rows()) == starts
