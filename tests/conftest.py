@@ -4,6 +4,7 @@
 import os
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 pytest.register_assert_rewrite("lab")
 
@@ -30,6 +31,27 @@ def pytest_runtest_setup(item):
                 pytest.skip("needs two CPUs")
         elif not machine()[ability]:
             pytest.skip(f'"pmulua check" says that this machine does not allow: {ability}')
+
+
+def faults_of_init():
+    with open("/proc/1/stat") as file:
+        return file.read().rpartition(")")[2].split()[7]
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """Some virtual machines withhold the samples of pid 1. Its page faults then go to the next task,
+    in a row flagged partial. So a failure while pid 1 has faulted gets one more try, and is told."""
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    before = faults_of_init()
+    reports = runtestprotocol(item, nextitem=nextitem, log=False)
+    if ("lab" in getattr(item, "fixturenames", []) and any(report.failed for report in reports)
+            and faults_of_init() != before):
+        print(f"\npid 1 took page faults during {item.nodeid}, which failed; trying it again")
+        reports = runtestprotocol(item, nextitem=nextitem, log=False)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 def pytest_unconfigure(config):

@@ -36,6 +36,7 @@ enum {
     PL_RAN = 16,      /* a row without it only says that its identity exists */
     PL_GONE = 32,     /* the identity's last row: it exited, or no longer matches */
     PL_SHORT = 64,    /* a batch cut by the start or the end of the run */
+    PL_BARRED = 1024, /* a batch that leaves out a match that may not be counted */
     PL_PRESENT = 512, /* a batch during which something matched the target */
     /* A row with counts from before its process matched and its interval began: it has no rate. */
     PL_BACKLOG = 128,

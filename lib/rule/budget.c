@@ -118,10 +118,12 @@ void pl_budget_feed(struct pl_budget *budget, const struct pl_batch *batch, pl_n
     for (size_t i = 0; i < batch->count; i++) {
         const struct pl_row *row = pl_batch_at(batch, i);
         const struct pl_reading *reading = &row->readings[budget->column];
+        /* The sum of many may pass a budget that none of them has. */
+        bool shared = row->who->key == PL_KEY_UNATTRIBUTED || row->who->key == PL_KEY_OTHER;
         struct account *account =
-            pl_alert_applies(row->who) ? account_of(budget, row->who->key) : NULL;
+            !shared && pl_alert_applies(row->who) ? account_of(budget, row->who->key) : NULL;
 
-        if (row->who->key == PL_KEY_UNATTRIBUTED)
+        if (shared)
             budget->unattributed +=
                 (double)reading->count * budget->schema->columns[budget->column].scale;
         if (!account)
@@ -159,6 +161,6 @@ const char *pl_budget_doubt(const struct pl_budget *budget, unsigned gaps)
     if (budget->thin)
         return "its event was counted for too little of the time; count fewer at once";
     if (budget->highest + budget->unattributed > budget->spec->budget.value)
-        return "the unattributed counts could have taken a process past it";
+        return "the counts of unattributed or other could have taken a process past it";
     return NULL;
 }

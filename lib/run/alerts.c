@@ -52,6 +52,7 @@ static void tell(void *context, const struct pl_notice *notice)
 void pl_alerts_take(struct pl_watch *watch, const struct pl_batch *batch)
 {
     watch->had_target |= (batch->flags & PL_PRESENT) != 0;
+    watch->was_barred |= (batch->flags & PL_BARRED) != 0;
     for (size_t i = 0; i < watch->rule_count; i++) {
         struct pl_rule *rule = watch->rules[i];
 
@@ -85,6 +86,8 @@ static const char *doubt_of(const struct pl_rule *rule)
 
     if (!watch->stats.intervals)
         return "its watch never started";
+    if (watch->was_barred && !rule->fired && !rule->absence)
+        return "a process that matches could not be counted";
     if (rule->alert && !rule->fired && pl_alert_strayed(rule->alert))
         return "the unattributed counts passed its limit, and may be one process's";
     if ((rule->absence && (rule->fired || watch->had_target)) ||

@@ -2,7 +2,15 @@
 #include "run/census.h"
 
 #include "base/file.h"
+#include "base/map.h"
 #include "target/procfs.h"
+
+/* /proc is read at the first question, if one is asked. */
+struct pl_census {
+    const struct pl_watch_spec *spec;
+    struct pl_map names;
+    bool taken, failed;
+};
 
 static void enter(struct pl_census *census, const char *name, size_t size)
 {
@@ -67,7 +75,8 @@ static void take_census(struct pl_census *census)
     pl_ids_clear(&tids);
 }
 
-bool pl_census_has(void *context, const char *name)
+/* Whether a row of the watch could have this name or cgroup. In doubt, true. */
+static bool has(void *context, const char *name)
 {
     struct pl_census *census = context;
 
@@ -76,7 +85,10 @@ bool pl_census_has(void *context, const char *name)
     return census->failed || pl_map_find_text(&census->names, name);
 }
 
-void pl_census_clear(struct pl_census *census)
+void pl_census_expire(struct pl_rollup *rollup, const struct pl_watch_spec *spec)
 {
-    pl_map_clear(&census->names, NULL);
+    struct pl_census census = {.spec = spec};
+
+    pl_rollup_expire(rollup, has, &census);
+    pl_map_clear(&census.names, NULL);
 }

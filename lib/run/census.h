@@ -3,18 +3,14 @@
 #ifndef PL_RUN_CENSUS_H
 #define PL_RUN_CENSUS_H
 
-#include "base/map.h"
 #include "base/spec.h"
+#include "rule/rollup.h"
 
-/* Set `spec`, and zero the rest. /proc is read at the first question, if one is asked. */
-struct pl_census {
-    const struct pl_watch_spec *spec;
-    struct pl_map names;
-    bool taken, failed;
+enum {
+    PL_EXPIRY_SEALS = 30 /* from one census to the next */
 };
 
-/* Whether a row of the watch could have this name or cgroup. In doubt, true. */
-bool pl_census_has(void *census, const char *name);
-void pl_census_clear(struct pl_census *census);
+/* Ends the series that have neither run since the last call nor a process in /proc now. */
+void pl_census_expire(struct pl_rollup *rollup, const struct pl_watch_spec *spec);
 
 #endif

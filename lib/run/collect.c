@@ -14,7 +14,6 @@
 /* Longer than the rules thread takes to answer, or an engine to hand a batch over. */
 #define PATIENCE PL_SECOND
 enum {
-    EXPIRY_SEALS = 30,
     FETCHES_PER_INTERVAL = 4,
     MOST_PARCELS = 8, /* of a watch; past that, its intervals fold into one */
 };
@@ -129,12 +128,8 @@ static void seal(struct pl_watch *watch, uint64_t unix_ns)
 
     if (!parcel)
         return;
-    if (++harvest->seals % EXPIRY_SEALS == 0) {
-        struct pl_census census = {.spec = &watch->spec};
-
-        pl_rollup_expire(watch->rollup, pl_census_has, &census);
-        pl_census_clear(&census);
-    }
+    if (++harvest->seals % PL_EXPIRY_SEALS == 0)
+        pl_census_expire(watch->rollup, &watch->spec);
     /* No openings at first: their time may be one that the daemon's last run has written. */
     struct pl_parcel *openings =
         harvest->sealed_unix_ns ? new_parcel(harvest, harvest->sealed_unix_ns) : NULL;

@@ -150,7 +150,7 @@ static int announce(struct pl_watch *watch, const struct emitted *keys,
         who = own = pl_identity_new(UINT64_MAX - (uint32_t)(keys->tid < 0 ? keys->pid : keys->tid),
                                     keys->pid, keys->tid, schema.per == PL_PER_CPU ? keys->cpu : -1,
                                     name ? name : "");
-    } else if (who) {
+    } else if (who && occasion->schema) {
         schema.per = occasion->schema->per;
     } else {
         who = own = pl_identity_special(PL_KEY_TOTAL);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "rule/metric.h"
+#include "run/census.h"
 #include "run/session.h"
 
 static struct pl_sink *find_sink(const struct pmulua_session *session,
@@ -203,6 +204,8 @@ static bool ends_interval(const struct pl_batch *batch, uint64_t slots)
 
 static void release(struct pl_watch *watch, struct pl_feed *feed)
 {
+    if (feed->rollup && ++feed->seals % PL_EXPIRY_SEALS == 0)
+        pl_census_expire(feed->rollup, &watch->spec);
     if (feed->rollup)
         pl_rollup_seal(feed->rollup, feed->output.format->value, &feed->output);
     if (feed->held && pl_sink_has_readers(feed->output.sink))

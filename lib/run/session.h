@@ -39,6 +39,7 @@ struct pl_feed {
     struct pl_batch *held;    /* for its own `every`, or while its file is slow */
     bool direct;              /* it takes the present batch as it is */
     struct pl_rollup *rollup; /* if it takes values, not rows */
+    uint64_t seals;
 };
 
 struct pl_rule {
@@ -99,7 +100,7 @@ struct pl_watch {
     struct pl_watch_stats {
         uint64_t intervals, late, lost;
     } stats;
-    bool had_target, drained;
+    bool had_target, was_barred, drained;
 };
 
 struct pl_timer {

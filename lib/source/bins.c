@@ -95,7 +95,7 @@ static void spread(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, u
 static void spread_above_floor(struct pl_bins *bins, struct pl_identity *who, uint64_t t0,
                                uint64_t t1, const struct pl_reading *readings, unsigned flags)
 {
-    struct pl_reading rest[PL_MAX_EVENTS];
+    struct pl_reading rest[PL_MAX_EVENTS] = {0};
     uint64_t cut = bins->floor_ns - t0;
 
     for (size_t i = 0; i < bins->events; i++) {

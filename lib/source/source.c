@@ -13,12 +13,18 @@ static const struct pl_source_ops *const methods[] = {
     [PL_BY_PROC] = &pl_no_engine,
 };
 
+/* A wrapper opens the next source in with a flag of its own set. */
+static const struct pl_source_ops *outermost(const struct pl_source_config *config)
+{
+    if (config->bare || !config->plan->readings)
+        return methods[config->plan->method];
+    return !config->strided && pl_stride_is_needed(config) ? &pl_stride_source : &pl_reading_source;
+}
+
 int pl_source_open(const struct pl_source_config *config, struct pl_source **out,
                    struct pl_error *error)
 {
-    const struct pl_source_ops *ops = config->plan->readings && !config->bare
-                                          ? &pl_reading_source
-                                          : methods[config->plan->method];
+    const struct pl_source_ops *ops = outermost(config);
     struct pl_source *source = calloc(1, ops->size);
 
     if (!source)

@@ -14,6 +14,7 @@ struct pl_source_config {
     bool announce;               /* give each identity a first row even if it has not run */
     bool prompt;                 /* an alert or a callback is waiting for each batch */
     bool bare;                   /* the engine alone, without the readings from /proc */
+    bool strided;                /* its interval has been shortened already */
     /* Takes the batch. Batches come in order, with no gaps between them. */
     void (*emit)(void *context, struct pl_batch *batch);
     /* NULL, or it takes a copy of the counts every millisecond, ahead of their batches. */

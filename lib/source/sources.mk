@@ -32,6 +32,7 @@ libpmulua_la_SOURCES += \
 	%D%/record.h \
 	%D%/source.c \
 	%D%/source.h \
+	%D%/stride.c \
 	%D%/subject.c \
 	%D%/subject.h \
 	%D%/switch_engine.c \

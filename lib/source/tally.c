@@ -60,10 +60,8 @@ void pl_tally_explain(struct pl_tally *tally, const struct pl_takings *takings)
 void pl_tally_settle(struct pl_tally *tally, struct pl_identity *unattributed)
 {
     uint64_t time = (uint64_t)MAX(tally->surplus_ns, 0);
-    struct pl_takings takings;
+    struct pl_takings takings = {.ran = time > 0, .complete = true};
 
-    takings.ran = time > 0;
-    takings.complete = true;
     tally->surplus_ns -= (int64_t)time;
     for (size_t i = 0; i < tally->events; i++) {
         uint64_t count = tally->uncertain[i] ? 0 : (uint64_t)MAX(tally->surplus[i], 0);

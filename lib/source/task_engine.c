@@ -287,11 +287,10 @@ static void read_all(struct engine *engine, uint64_t now)
     pl_tally_settle(tally, special[PL_KEY_UNATTRIBUTED]);
     if (pl_map_count(&engine->members) > engine->refused)
         tally->flags |= PL_PRESENT;
+    tally->flags |= engine->refused ? PL_BARRED : 0;
     if (!engine->source.config.peek)
         return;
-    /* A process that cannot be counted may be passing its budget. */
-    tally->peek.flags |=
-        (tally->flags & (PL_LOST | PL_PARTIAL)) | (engine->refused ? PL_PARTIAL : 0);
+    tally->peek.flags |= tally->flags & (PL_LOST | PL_PARTIAL);
     pl_source_peek(&engine->source, &tally->peek, pl_now());
     engine->peek_ns = engine->start_ns + pl_next_multiple(now - engine->start_ns, PL_PEEK_PERIOD);
 }

@@ -127,10 +127,12 @@ def test_a_budget_on_lost_records_fails_the_gate(lab):
 
 @pytest.mark.needs("root")
 @pytest.mark.skipif(paranoia() != 2, reason="needs kernel.perf_event_paranoid = 2")
-def test_a_budget_on_a_process_that_is_off_limits_fails_the_gate(lab):
+@pytest.mark.parametrize("keys", [{"budget": "1G"}, {"above": "1G/s"}])
+def test_a_process_that_is_off_limits_fails_the_gate(lab, keys):
     lab.worker(), lab.worker(user=NOBODY)
-    lab.run(watch(process=lab.name("job"), duration="30ms") + alert(budget="1G"), before=GATE,
-            user=NOBODY, status=1)
+    monitor = lab.run(watch(process=lab.name("job"), duration="30ms") + alert(**keys), before=GATE,
+                      user=NOBODY, status=1)
+    assert "a process that matches could not be counted" in monitor.stderr
 
 
 @pytest.mark.needs("breakpoints")

@@ -24,7 +24,7 @@ def test_csv_columns_are_as_written_with_the_keyed_ones_sorted_last(lab):
     header, row = lab.read("out.csv").splitlines()[:2]
     assert header == ('time,mono_ns,duration_ns,coverage,flags,pid,name,page-faults,'
                       '"software/config=2,config1=0/",a,z,task-clock,cpu-percent,b,y')
-    assert re.fullmatch(r"\d{10}\.\d{6},\d+,\d+,1,exit,\d+,true,(\d+),\1,\d+,\d+,\d+,[\d.]+,-3,0\.5",
+    assert re.fullmatch(r"\d{10}\.\d{6},\d+,\d+,1,[a-z|]*exit,\d+,true,(\d+),\1,\d+,\d+,\d+,[\d.]+,-3,0\.5",
                         row)
 
 

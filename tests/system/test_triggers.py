@@ -60,7 +60,7 @@ def test_bins_add_up_from_the_start_on(lab, per):
     first, last = span(lab.rows())
     assert last - first == 500 * MS or (per == "cpu" and last - first > 500 * MS)
     assert total(lab.rows(), "task-clock") == machine()["cpus"] * (last - first)
-    assert total(lab.rows(), BREAKPOINT) == 7
+    assert total(lab.rows(), BREAKPOINT, **{"pid": job.pid} if per == "process" else {}) == 7
 
 
 @both_engines

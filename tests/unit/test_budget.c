@@ -57,7 +57,7 @@ static void so_do_unattributed_counts_that_could_pass_it(void **state)
     play("6x", process(10, "p"));
     play("4", special(PL_KEY_UNATTRIBUTED));
     assert_null(pl_budget_doubt(budget, PL_LOST));
-    play("1", special(PL_KEY_UNATTRIBUTED));
+    play("11", special(PL_KEY_OTHER));
     assert_has(pl_budget_doubt(budget, PL_LOST), "unattributed");
     assert_written(&outcome, "");
 }
