@@ -49,6 +49,12 @@ install_packages() {
     fi
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
         "${missing[@]}" >/dev/null
+    # Debian starts what it installs. The tests start their own, and nobody asked for these.
+    for package in collectd-core:collectd graphite-carbon:carbon-cache; do
+        if [ -d /run/systemd/system ] && [[ " ${missing[*]} " == *" ${package%:*} "* ]]; then
+            as_root systemctl disable --now --quiet "${package#*:}" || true
+        fi
+    done
 }
 
 # Runs a command, and shows what it printed only if it fails.
