@@ -2,6 +2,7 @@
 """What every test shares: its laboratory, the reasons to skip, and the last line of the run."""
 
 import os
+import signal
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -18,6 +19,10 @@ def lab():
 
 
 def pytest_configure(config):
+    # A background job or nohup ignores these, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.SIGQUIT, signal.SIGHUP:
+        signal.signal(number, signal.SIG_DFL)
     config.addinivalue_line("markers", "needs(ability...): keys of `pmulua check --json`, or root")
 
 

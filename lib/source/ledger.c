@@ -33,7 +33,7 @@ struct pl_ledger {
     struct pl_processes *processes; /* each NULL unless it is needed */
     struct pl_cgroups *cgroups;
     struct pl_threads threads;
-    bool filtered, blind, doubtful, starting;
+    bool filtered, blind, doubtful, had_gaps, starting;
     uint64_t resync_ns;
     size_t matched; /* processes */
 };
@@ -295,7 +295,8 @@ static void credit_task(struct pl_ledger *ledger, const struct pl_slice *slice)
     struct pl_process *process = pl_processes_find(ledger->processes, runner->pid);
     if (process ? process->matched : !ledger->filtered)
         credit_matched(ledger, slice, process, NULL);
-    else if (!process && thread && thread->stranger)
+    /* Unless reports were missed, a stranger was already on its way out when counting began. */
+    else if (!process && thread && thread->stranger && (ledger->blind || ledger->had_gaps))
         credit_unknown(ledger, slice, 0);
 }
 
@@ -376,7 +377,7 @@ void pl_ledger_reap(struct pl_ledger *ledger, uint64_t time)
 
 void pl_ledger_doubt(struct pl_ledger *ledger)
 {
-    ledger->doubtful = true;
+    ledger->doubtful = ledger->had_gaps = true;
 }
 
 void pl_ledger_tend(struct pl_ledger *ledger, uint64_t now)

@@ -42,6 +42,15 @@ def test_n_events_beside_a_rival_are_credited_n(lab, engine, every, event):
     assert all(row["coverage"] == 1 for row in rows)
 
 
+@pytest.mark.needs("all_processes")
+def test_others_that_are_exiting_at_the_start_are_not_unattributed(lab):
+    job = lab.worker()
+    lab.worker("rival").begin("children 1000000 hold 64")
+    for _ in range(20):
+        lab.run(watch(process=job.name, duration="20ms"))
+        assert lab.rows() == []
+
+
 @both_engines
 def test_processes_that_share_a_cpu_each_get_their_own(lab, engine):
     jobs = {lab.worker(): 1000 * (i + 1) for i in range(6)}
