@@ -146,8 +146,11 @@ static void give_up_on_hopeless(struct pmulua_session *session)
 
         if (!watch->waiting || watch->finished || can_start(watch))
             continue;
-        pl_log(&session->deferred_log, PMULUA_NOTICE,
-               "%s: it will never start, because the watch of its alert is over", watch->spec.name);
+        /* At the end of the run it is only the last to be over. */
+        if (!session->stopping && pl_now() < session->end_ns)
+            pl_log(&session->deferred_log, PMULUA_NOTICE,
+                   "%s: it will never start, because the watch of its alert is over",
+                   watch->spec.name);
         pl_sampler_give_up(watch);
     }
 }
