@@ -13,7 +13,9 @@
 #include "base/thread.h"
 
 enum {
-    FILE_SIZE = 512
+    FILE_SIZE = 512,
+    /* On a busy machine, a parent can be many rounds in getting to a child that has gone. */
+    PATIENT_ROUNDS = 100
 };
 
 static bool parse(const char *text, uint64_t total[PL_WAYS])
@@ -123,6 +125,7 @@ void pl_bytes_expect(struct pl_bytes *parent, const struct pl_bytes *child)
 {
     for (size_t way = 0; way < PL_WAYS; way++)
         parent->expected[way] += child->total[way] + child->expected[way] + child->overdue[way];
+    parent->patience = PATIENT_ROUNDS;
 }
 
 void pl_bytes_split(struct pl_bytes *bytes, uint64_t own[PL_WAYS], uint64_t unseen[PL_WAYS])
@@ -135,11 +138,12 @@ void pl_bytes_split(struct pl_bytes *bytes, uint64_t own[PL_WAYS], uint64_t unse
 
         own[way] += its_own;
         unseen[way] += rest - its_own;
-        /* It gets one more round: a parent that ignores SIGCHLD never takes anything over. */
-        bytes->overdue[way] = MIN(due - paid, bytes->expected[way]);
+        /* Not for ever: a parent that ignores SIGCHLD never takes anything over. */
+        bytes->overdue[way] = bytes->patience ? due - paid : 0;
         bytes->fresh[way] = bytes->of_threads[way] = bytes->expected[way] = 0;
     }
     bytes->reaps = false;
+    bytes->patience -= bytes->patience > 0;
 }
 
 void pl_bytes_clear(struct pl_bytes *bytes)

@@ -21,6 +21,7 @@ struct pl_bytes {
     /* Private. */
     uint64_t fresh[PL_WAYS], of_threads[PL_WAYS]; /* since the last split */
     uint64_t expected[PL_WAYS], overdue[PL_WAYS]; /* from children that have gone */
+    unsigned patience;                            /* rounds until `overdue` is written off */
     uint64_t reaped_faults;
     bool reaps, just_reaped;
     struct pl_thread_bytes {
