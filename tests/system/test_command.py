@@ -2,8 +2,8 @@
 """Options, exit statuses and `pmulua check`."""
 
 import json
-import os
 import re
+import subprocess
 
 import pytest
 
@@ -89,7 +89,9 @@ def test_check_predicts_the_descriptors(lab, engine, per):
     script = watch(process=job.pid, events="faults,minor-faults,task-clock", per=per, engine=engine)
     predicted = check(lab, script)[0]["descriptors"]
     folder = f"/proc/{lab.start(script).pid}/fd"
-    kinds = [os.readlink(f"{folder}/{fd}") for fd in os.listdir(folder)]
+    # Unlike readlink, this bears with a file of /proc that it has just closed again.
+    kinds = subprocess.run(["find", folder, "-ignore_readdir_race", "-printf", "%l\\n"],
+                           capture_output=True, text=True).stdout.splitlines()
     assert predicted == pytest.approx(sum("perf_event" in k or "pidfd" in k for k in kinds), abs=1)
 
 
