@@ -41,7 +41,7 @@ static bool must_wait(struct wrapper *wrapper, const struct pl_batch *batch, uin
     return true;
 }
 
-static bool has_bytes(const struct pl_source_config *config)
+bool pl_readings_have_bytes(const struct pl_source_config *config)
 {
     return config->plan->readings & ~(1U << PL_OS_RSS);
 }
@@ -61,7 +61,7 @@ static void take_peek(void *context, struct pl_batch *batch)
     const struct pl_source_config *config = &((struct wrapper *)context)->source.config;
 
     wipe(config->plan, batch);
-    for (size_t r = 0; has_bytes(config) && r < batch->count; r++)
+    for (size_t r = 0; pl_readings_have_bytes(config) && r < batch->count; r++)
         pl_batch_at(batch, r)->flags &= ~(unsigned)(PL_EXIT | PL_GONE);
     config->peek(config->context, batch);
 }
@@ -94,7 +94,7 @@ static void pass_on_first(struct wrapper *wrapper)
             pl_next_multiple(batch->end_ns - wrapper->edge_ns, config->spec->every_ns);
     wipe(config->plan, batch);
     pl_book_write(wrapper->book, batch, &wrapper->notes);
-    if (config->peek && has_bytes(config))
+    if (config->peek && pl_readings_have_bytes(config))
         peek_at_bytes(&wrapper->source, batch);
     config->emit(config->context, batch);
 }

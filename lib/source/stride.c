@@ -7,7 +7,7 @@
 
 #include <sys/param.h>
 
-#define SHORTEST_STEP (10 * PL_MS)
+#include "base/batch.h"
 
 struct stride {
     struct pl_source source;
@@ -20,7 +20,7 @@ struct stride {
 
 static uint64_t count_steps(uint64_t every_ns)
 {
-    uint64_t steps = MAX(every_ns / SHORTEST_STEP, 1);
+    uint64_t steps = MAX(every_ns / PL_OS_PERIOD, 1);
 
     while (every_ns % steps)
         steps--;
@@ -29,7 +29,7 @@ static uint64_t count_steps(uint64_t every_ns)
 
 bool pl_stride_is_needed(const struct pl_source_config *config)
 {
-    return config->peek && (config->plan->readings & ~(1U << PL_OS_RSS)) &&
+    return config->peek && pl_readings_have_bytes(config) &&
            count_steps(config->spec->every_ns) > 1;
 }
 
