@@ -34,6 +34,7 @@ libshim_la_CFLAGS = $(AM_CFLAGS) -fno-strict-aliasing
 libpmulua_la_SOURCES = include/pmulua_daemon.h
 include lib/base/sources.mk
 include lib/event/sources.mk
+include lib/metric/sources.mk
 include lib/target/sources.mk
 include lib/source/sources.mk
 include lib/rule/sources.mk
@@ -73,7 +74,7 @@ pkgconfig_DATA = pmulua.pc
 ## The hosts
 
 bin_PROGRAMS = pmulua
-pmulua_SOURCES = cli/check.c cli/cli.h cli/main.c cli/mark.c cli/options.c cli/run.c
+include cli/sources.mk
 pmulua_LDADD = libpmulua.la
 
 pkglibexec_PROGRAMS = pmulua-spawn
@@ -105,10 +106,7 @@ endif
 
 ## Tests and benchmarks
 
-check_PROGRAMS = tests/bin/encode tests/bin/workload
-tests_bin_workload_SOURCES = tests/tools/workload.c
-tests_bin_encode_SOURCES = tests/tools/encode.c
-tests_bin_encode_LDADD = libpmulua.la
+include tests/tools/tools.mk
 
 if HAVE_CMOCKA
 include tests/unit/unit.mk
@@ -132,7 +130,7 @@ confexamplesdir = $(examplesdir)/collectd
 dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)
 
 EXTRA_DIST = autogen.sh $(wildcard $(srcdir)/bench/*.py) \
-	lib/pmulua.map scripts tests/conftest.py tests/lint tests/system \
+	lib/pmulua.map scripts tests/conftest.py tests/hardware tests/lint tests/system \
 	tests/tools/client.c tests/tools/starve.c setup.cfg \
 	.clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES)

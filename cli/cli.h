@@ -25,6 +25,7 @@ int cli_flush(int status);
 /* The subcommands. argv[0] is their name. */
 int cli_run(struct pmulua_session *session, int argc, char **argv);
 int cli_check(struct pmulua_session *session, int argc, char **argv);
+int cli_list(struct pmulua_session *session, int argc, char **argv);
 int cli_mark(int argc, char **argv);
 int cli_help(void);
 

@@ -10,6 +10,20 @@ static void do_nothing(int signal)
     (void)signal;
 }
 
+static int dispatch(struct pmulua_session *session, int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int (*run)(struct pmulua_session *session, int argc, char **argv);
+    } subcommands[] = {{"check", cli_check}, {"list", cli_list}};
+
+    for (size_t i = 0; argc > 1 && i < sizeof(subcommands) / sizeof(*subcommands); i++) {
+        if (!strcmp(argv[1], subcommands[i].name))
+            return subcommands[i].run(session, argc - 1, argv + 1);
+    }
+    return cli_run(session, argc, argv);
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1 && !strcmp(argv[1], "mark"))
@@ -23,8 +37,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, do_nothing);
     /* If our parent ignored this, the command's status would be lost. */
     signal(SIGCHLD, SIG_DFL);
-    int status = argc > 1 && !strcmp(argv[1], "check") ? cli_check(session, argc - 1, argv + 1)
-                                                       : cli_run(session, argc, argv);
+    int status = dispatch(session, argc, argv);
     pmulua_session_free(session);
     return cli_flush(status);
 }

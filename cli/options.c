@@ -13,6 +13,7 @@
 static const char help[] =
     "Usage: pmulua [-p PID,...] [-d DURATION] [-q] [OPTION...] RULES.lua [ARG...] [-- COMMAND...]\n"
     "       pmulua check [--json] [RULES.lua [ARG...]] [-- COMMAND...]\n"
+    "       pmulua list [--json] [--event-file FILE] [GLOB...]\n"
     "       pmulua mark [--control PATH] NAME\n"
     "\n"
     "Watch Linux performance counters, as a Lua script describes.\n"
@@ -29,6 +30,7 @@ static const char help[] =
     "target takes the -p pids or the COMMAND, or else the whole system.\n"
     "\n"
     "check prints what the script would open or, with no script, what this machine allows.\n"
+    "list searches events, sets and metrics, and says which this machine can count.\n"
     "mark names this moment in your runs, and starts or stops the watches that wait for it.\n"
     "\n"
     "A script:\n"

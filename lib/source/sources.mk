@@ -6,6 +6,8 @@ libpmulua_la_SOURCES += \
 	%D%/cpu_totals.c \
 	%D%/hotplug.c \
 	%D%/hotplug.h \
+	%D%/hybrid.c \
+	%D%/hybrid.h \
 	%D%/ledger.c \
 	%D%/ledger.h \
 	%D%/libperf.h \

@@ -19,8 +19,9 @@ FILES = sorted(path.relative_to(SOURCE) for folder in FOLDERS
 # What each part of the library may include, besides itself and base.
 LAYERS = {
     "base": [], "event": [], "target": [], "rule": [], "action": [], "output": [],
+    "metric": ["event", "rule"],
     "source": ["event", "target"],
-    "run": ["event", "target", "source", "rule", "action", "output"],
+    "run": ["event", "metric", "target", "source", "rule", "action", "output"],
     "script": ["run", "rule"],
 }
 

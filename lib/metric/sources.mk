@@ -1,0 +1,1 @@
+libpmulua_la_SOURCES +=
