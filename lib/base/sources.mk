@@ -31,6 +31,8 @@ libpmulua_la_SOURCES += \
 	%D%/suggest.h \
 	%D%/thread.c \
 	%D%/thread.h \
+	%D%/topology.c \
+	%D%/topology.h \
 	%D%/units.c \
 	%D%/units.h \
 	%D%/value.c \
