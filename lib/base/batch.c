@@ -160,3 +160,23 @@ double pl_reading_estimate(const struct pl_reading *reading)
         return NAN;
     return round((double)reading->count * ((double)reading->enabled / (double)reading->running));
 }
+
+double pl_parts_estimate(const struct pl_reading *parts, size_t count)
+{
+    double sum = 0;
+
+    for (size_t i = 0; i < count; i++)
+        sum += pl_reading_estimate(&parts[i]);
+    return sum;
+}
+
+double pl_parts_coverage(const struct pl_reading *parts, size_t count)
+{
+    double enabled = 0, running = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        enabled += (double)parts[i].enabled;
+        running += (double)MIN(parts[i].running, parts[i].enabled);
+    }
+    return running < enabled ? running / enabled : 1;
+}

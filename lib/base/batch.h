@@ -117,5 +117,9 @@ static inline void pl_readings_add(struct pl_reading *to, const struct pl_readin
 
 /* The count, scaled to the whole time if the event was multiplexed. NaN if it never ran. */
 double pl_reading_estimate(const struct pl_reading *reading);
+/* Of an event with several counters: each is scaled by its own times. NaN if any never ran. */
+double pl_parts_estimate(const struct pl_reading *parts, size_t count);
+/* The share of their time that they were counted, and 1 if they had none. */
+double pl_parts_coverage(const struct pl_reading *parts, size_t count);
 
 #endif

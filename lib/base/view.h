@@ -21,6 +21,7 @@ struct pl_column {
     bool is_clock;
     bool is_level; /* an event that is a state, and so has no rate and no total */
     double scale;
+    size_t first, parts; /* an event is the sum of these readings of a row */
     /* A stock metric is factor * over / under; `under` is a column, or -1 for the duration. */
     int over, under;
     double factor;
@@ -33,6 +34,7 @@ struct pl_schema {
     uint64_t every_ns;
     struct pl_column *columns; /* the events, then the metrics */
     size_t events, count;
+    size_t readings; /* in each row of a batch */
     /* Calls a script's metric. NaN is missing. */
     double (*call)(void *script, int function, struct pl_view *view, size_t column);
     /* Calls a script's condition. It gives 1 or 0, or NaN if it is missing. */

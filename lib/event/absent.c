@@ -82,6 +82,13 @@ bool pl_event_has_core_pmu(void)
     return pl_sysfs_count_cores() > 0;
 }
 
+unsigned pl_event_core_kinds(void)
+{
+    int count = pl_sysfs_count_cores();
+
+    return count < 0 ? 0 : (unsigned)count;
+}
+
 const char *pl_event_no_pmu_reason(void)
 {
     if (is_virtual())

@@ -10,6 +10,11 @@
 #include "base/buf.h"
 #include "event/parser.h"
 
+struct perf_event_attr pl_event_default_attr(void)
+{
+    return (struct perf_event_attr){.size = sizeof(struct perf_event_attr), .exclude_guest = 1};
+}
+
 int pl_event_add(struct pl_parser *parser, struct pl_event **event, const char *name_format, ...)
 {
     struct pl_event_list *list = parser->list;
@@ -18,7 +23,8 @@ int pl_event_add(struct pl_parser *parser, struct pl_event **event, const char *
 
     if (list->count >= PL_EVENT_MAX_LIST)
         return pl_fail(parser->error, E2BIG,
-                       "more than %d events in one list; name fewer, or narrow the pattern",
+                       "more than %d events in one list, with each uncore box as one; name fewer, "
+                       "or narrow the pattern",
                        PL_EVENT_MAX_LIST);
     va_start(args, name_format);
     int size = vasprintf(&name, name_format, args);
@@ -32,8 +38,7 @@ int pl_event_add(struct pl_parser *parser, struct pl_event **event, const char *
     }
     (*event)->name = name;
     (*event)->scale = 1;
-    (*event)->attr.size = sizeof(struct perf_event_attr);
-    (*event)->attr.exclude_guest = 1;
+    (*event)->attr = pl_event_default_attr();
     return 0;
 }
 
@@ -73,6 +78,7 @@ void pl_event_classify(struct pl_event *event)
         break;
     default:
         event->class = PL_EVENT_HARDWARE;
+        event->on_core = event->attr.type < PERF_TYPE_MAX;
     }
 }
 
@@ -113,6 +119,30 @@ int pl_event_parse(struct pl_event_list *list, const char *text, const struct pl
     return status;
 }
 
+void pl_event_join(struct pl_event_list *list, size_t first)
+{
+    const struct pl_event *head = &list->items[first];
+
+    for (size_t i = first + 1; i < list->count; i++) {
+        const struct pl_event *event = &list->items[i];
+
+        if (event->class != head->class || event->scale != head->scale ||
+            strcmp(event->unit ? event->unit : "", head->unit ? head->unit : ""))
+            return;
+    }
+    for (size_t i = first + 1; i < list->count; i++)
+        list->items[i].continues = true;
+}
+
+size_t pl_event_parts(const struct pl_event_list *list, size_t first)
+{
+    size_t end = first + 1;
+
+    while (end < list->count && list->items[end].continues)
+        end++;
+    return end - first;
+}
+
 bool pl_event_same(const struct pl_event *a, const struct pl_event *b)
 {
     struct perf_event_attr x = a->attr, y = b->attr;
@@ -132,6 +162,7 @@ void pl_event_clear(struct pl_event *event)
     if (!event)
         return;
     free(event->name);
+    free(event->part);
     free(event->unit);
     free(event->cpus);
     free(event->unavailable);

@@ -36,6 +36,12 @@ enum pl_os_kind {
 
 struct pl_event {
     char *name; /* the column: as written, a name= term, or a defined name */
+    /*
+     * One written event may be several counters, to be added up: one for each kind of core, or for
+     * each box of an uncore PMU. These parts follow one another, and share `name`.
+     */
+    char *part;     /* NULL, or its own name, such as cpu_atom/cycles/ */
+    bool continues; /* it is a part, and not the first */
     /* Only what the text decides: type, size, configs, breakpoint fields, modifiers. */
     struct perf_event_attr attr;
     enum pl_event_class class;
@@ -43,6 +49,8 @@ struct pl_event {
     double scale;      /* 1 unless sysfs gives one */
     char *unit;        /* NULL for a plain count */
     char *cpus;        /* the PMU's `cpumask` or `cpus` list, or NULL */
+    bool on_core;      /* of a core PMU, where it competes for the counters */
+    bool spare;        /* a copy for its group: the same counter in that group will do for it */
     bool kernel_only;  /* reads a false 0 with exclude_kernel */
     bool levels_given; /* has a u, k or h modifier, so it must not fall back to :u */
     bool guest_given;  /* has a G or H modifier, so exclude_guest must not be dropped */
@@ -66,6 +74,8 @@ struct pl_event_names {
 /* Appends the events of `text`. On failure the list is as it was. `names` may be NULL. */
 int pl_event_parse(struct pl_event_list *list, const char *text, const struct pl_event_names *names,
                    struct pl_error *error);
+/* How many counters the event that starts at `first` has. */
+size_t pl_event_parts(const struct pl_event_list *list, size_t first);
 /* Whether both count the same thing, whatever they are called. */
 bool pl_event_same(const struct pl_event *a, const struct pl_event *b);
 /* Whether it is a state, such as memory in use, and not an amount in each interval. */
@@ -80,6 +90,8 @@ void pl_event_names_clear(struct pl_event_names *names);
 
 /* Whether sysfs shows a core PMU, which counts cycles and instructions. */
 bool pl_event_has_core_pmu(void);
+/* How many core PMUs there are: more than one on a hybrid CPU. */
+unsigned pl_event_core_kinds(void);
 /* Why there is none and what to do, for a message that begins `cannot count "x": `. */
 const char *pl_event_no_pmu_reason(void);
 /* 0 if tracepoints can be looked up, else a negative errno with the cause and the remedy. */

@@ -316,6 +316,7 @@ static int classify(struct encoder *encoder)
     char cpus[FILE_SIZE];
 
     pl_event_classify(event);
+    event->on_core |= pl_sysfs_is_core(encoder->pmu);
     if (strcmp(encoder->pmu, "kprobe") == 0 || strcmp(encoder->pmu, "uprobe") == 0) {
         event->class = PL_EVENT_SOFTWARE;
         event->kernel_only = encoder->pmu[0] == 'k';

@@ -174,14 +174,19 @@ int pl_generic_find(struct pl_parser *parser, const char *word, const struct pl_
 
     if (status <= 0)
         return status;
-    status = pl_event_add(parser, &event, "%s", word);
-    if (status < 0)
+    struct perf_event_attr attr = pl_event_default_attr();
+    attr.type = type;
+    attr.config = config;
+    status = pl_terms_apply_plain(phrase, &attr, parser->error);
+    if (status == 0 && type != PERF_TYPE_SOFTWARE)
+        status = pl_cores_find(parser, word, &attr);
+    if (status == 0)
+        status = pl_event_add(parser, &event, "%s", word);
+    if (status != 0)
         return status;
-    event->attr.type = type;
-    event->attr.config = config;
-    status = pl_terms_apply_plain(phrase, &event->attr, parser->error);
+    event->attr = attr;
     pl_event_classify(event);
-    return status < 0 ? status : 1;
+    return 1;
 }
 
 void pl_generic_offer(const struct pl_parser *parser, struct pl_suggest *suggest)

@@ -79,35 +79,45 @@ static void set_guest(struct pl_event *event, const char *letters, bool of_group
     }
 }
 
-static int extend_name(struct pl_event *event, struct pl_naming *naming, const char *letters)
+/* Adds the letters that are not among the last `*present` of the name. */
+static int extend_name(char **name, uint8_t *present, const char *letters)
 {
-    struct pl_buf name = {0};
-    size_t size = strlen(event->name);
-    const char *present = event->name + size - naming->letters;
+    struct pl_buf longer = {0};
+    size_t size = strlen(*name);
+    const char *old = *name + size - *present;
 
-    if (naming->fixed)
-        return 0;
-    pl_buf_str(&name, event->name);
-    if (naming->letters == 0 && event->name[size - 1] != '/')
-        pl_buf_char(&name, ':');
+    pl_buf_str(&longer, *name);
+    if (*present == 0 && (*name)[size - 1] != '/')
+        pl_buf_char(&longer, ':');
     for (const char *at = letters; *at; at++) {
-        if (*at == 'p' || !strchr(present, *at)) {
-            pl_buf_char(&name, *at);
-            naming->letters++;
+        if (*at == 'p' || !strchr(old, *at)) {
+            pl_buf_char(&longer, *at);
+            ++*present;
         }
     }
-    if (!pl_buf_text(&name)) {
-        pl_buf_free(&name);
+    if (!pl_buf_text(&longer)) {
+        pl_buf_free(&longer);
         return -ENOMEM;
     }
-    free(event->name);
-    event->name = name.data;
+    free(*name);
+    *name = longer.data;
     return 0;
+}
+
+static int extend_names(struct pl_event *event, struct pl_naming *naming, const char *letters)
+{
+    const char *slash = event->part ? strrchr(event->part, '/') : NULL;
+    uint8_t present = slash ? (uint8_t)strlen(slash + 1) : 0;
+    int status = event->part ? extend_name(&event->part, &present, letters) : 0;
+
+    return status < 0 || naming->fixed ? status
+                                       : extend_name(&event->name, &naming->letters, letters);
 }
 
 int pl_modifier_apply(struct pl_parser *parser, size_t first, const char *letters, bool of_group)
 {
     unsigned precise = 0;
+    bool leads = true;
     int status = check(letters, parser->error);
 
     if (status < 0)
@@ -116,8 +126,9 @@ int pl_modifier_apply(struct pl_parser *parser, size_t first, const char *letter
         precise += *at == 'p';
     for (size_t i = first; i < parser->list->count; i++) {
         struct pl_event *event = &parser->list->items[i];
-        bool leads = i == first || !event->group || event->group != event[-1].group;
 
+        if (!event->continues)
+            leads = i == first || !event->group || event->group != event[-1].group;
         if (event->class == PL_EVENT_READING)
             return pl_fail(parser->error, EINVAL,
                            "a reading from /proc takes no modifiers; write it without them");
@@ -129,7 +140,7 @@ int pl_modifier_apply(struct pl_parser *parser, size_t first, const char *letter
         event->attr.exclusive |= leads && strchr(letters, 'e');
         set_levels(event, letters);
         set_guest(event, letters, of_group);
-        if (extend_name(event, &parser->naming[i], letters) < 0)
+        if (extend_names(event, &parser->naming[i], letters) < 0)
             return pl_no_memory(parser->error);
     }
     return 0;

@@ -54,6 +54,7 @@ struct pl_parser {
  */
 
 /* event.c */
+struct perf_event_attr pl_event_default_attr(void);
 /* Appends an event with perf's defaults. The pointer lasts until the next one is added. */
 int pl_event_add(struct pl_parser *parser, struct pl_event **event, const char *name_format, ...)
     PL_PRINTF(3, 4);
@@ -61,6 +62,8 @@ int pl_event_add_unavailable(struct pl_parser *parser, const char *name, enum pl
                              const char *reason);
 /* Sets the class, and what else follows from the type and config alone. */
 void pl_event_classify(struct pl_event *event);
+/* Makes the events from `first` on the parts of one, unless their units differ. */
+void pl_event_join(struct pl_event_list *list, size_t first);
 void pl_event_list_cut(struct pl_event_list *list, size_t count);
 
 /* syntax.c */
@@ -109,6 +112,8 @@ void pl_defined_offer(const struct pl_parser *parser, struct pl_suggest *suggest
 /* pmu.c */
 /* PMU/TERMS/, for each PMU of this machine that the head matches. */
 int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase);
+/* A generic event or a raw code, for each core PMU. 0 unless there are several. */
+int pl_cores_find(struct pl_parser *parser, const char *word, const struct perf_event_attr *attr);
 /* An alias without its PMU, for each PMU that has it. */
 int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase);
 void pl_alias_offer(const struct pl_parser *parser, struct pl_suggest *suggest);

@@ -65,6 +65,7 @@ int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase)
     struct pl_dir pmus;
     int found = check_listing(parser, pl_sysfs_list_pmus(&pmus));
     const char *exact = pl_dir_find(&pmus, phrase->head, false);
+    size_t first = parser->list->count;
 
     for (size_t i = 0; found >= 0 && i < pmus.count; i++) {
         const char *pmu = pl_dir_name(&pmus, i);
@@ -77,6 +78,46 @@ int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase)
             found = encode(parser, event, pmu, &phrase->terms, phrase);
     }
     pl_dir_free(&pmus);
+    if (found > 0)
+        pl_event_join(parser->list, first);
+    return found;
+}
+
+static int add_on_core(struct pl_parser *parser, const char *pmu, const char *word,
+                       const struct perf_event_attr *attr)
+{
+    static const struct pl_terms no_terms;
+    struct pl_event *event;
+    int status = pl_event_add(parser, &event, "%s/%s/", pmu, word);
+
+    if (status == 0)
+        status = encode(parser, event, pmu, &no_terms, &(struct pl_phrase){.written = word});
+    if (status < 0 || event->unavailable)
+        return status;
+    uint32_t type = event->attr.type;
+    event->attr = *attr;
+    if (attr->type == PERF_TYPE_RAW)
+        event->attr.type = type;
+    else
+        event->attr.config |= (uint64_t)type << PERF_PMU_TYPE_SHIFT;
+    return 1;
+}
+
+int pl_cores_find(struct pl_parser *parser, const char *word, const struct perf_event_attr *attr)
+{
+    size_t first = parser->list->count;
+    struct pl_dir pmus;
+
+    if (pl_sysfs_count_cores() < 2)
+        return 0;
+    int found = check_listing(parser, pl_sysfs_list_pmus(&pmus));
+    for (size_t i = 0; found >= 0 && i < pmus.count; i++) {
+        if (pl_sysfs_is_core(pl_dir_name(&pmus, i)))
+            found = add_on_core(parser, pl_dir_name(&pmus, i), word, attr);
+    }
+    pl_dir_free(&pmus);
+    if (found > 0)
+        pl_event_join(parser->list, first);
     return found;
 }
 
@@ -101,6 +142,7 @@ int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_ph
 {
     struct pl_dir pmus, aliases;
     int found = check_listing(parser, pl_sysfs_list_pmus(&pmus));
+    size_t first = parser->list->count;
 
     for (size_t i = 0; found >= 0 && i < pmus.count; i++) {
         const char *pmu = pl_dir_name(&pmus, i);
@@ -113,6 +155,8 @@ int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_ph
         pl_dir_free(&aliases);
     }
     pl_dir_free(&pmus);
+    if (found > 0)
+        pl_event_join(parser->list, first);
     return found;
 }
 

@@ -70,28 +70,43 @@ static int take_label(struct pl_phrase *phrase, struct pl_error *error)
     return 0;
 }
 
-/* One event takes the name that the user wrote; several keep their own. */
-static int name_events(struct pl_parser *parser, size_t first, const struct pl_phrase *phrase)
+static int rename_event(struct pl_parser *parser, size_t index, bool is_part,
+                        const struct pl_phrase *phrase)
 {
-    size_t count = parser->list->count - first;
-
-    if (count > 1 && phrase->label)
-        return pl_fail(parser->error, EINVAL,
-                       PL_QUOTED " stands for %zu events, which cannot share a name; remove name=, "
-                                 "or write each of them out",
-                       phrase->written, count);
-    if (count > 1 || (phrase->glob && !phrase->label))
-        return 0;
+    struct pl_event *event = &parser->list->items[index];
     char *name = strdup(phrase->label ? phrase->label : phrase->written);
+
     if (!name)
         return pl_no_memory(parser->error);
-    free(parser->list->items[first].name);
-    parser->list->items[first].name = name;
-    parser->naming[first] = (struct pl_naming){
+    if (is_part && !event->part)
+        event->part = event->name;
+    else
+        free(event->name);
+    event->name = name;
+    parser->naming[index] = (struct pl_naming){
         .fixed = phrase->label != NULL,
         .letters = phrase->modifiers ? (uint8_t)strlen(phrase->modifiers) : 0,
     };
     return 0;
+}
+
+/* One event takes the name that the user wrote; several keep their own. */
+static int name_events(struct pl_parser *parser, size_t first, const struct pl_phrase *phrase)
+{
+    size_t count = parser->list->count - first;
+    bool several = pl_event_parts(parser->list, first) < count;
+    int status = 0;
+
+    if (several && phrase->label)
+        return pl_fail(parser->error, EINVAL,
+                       PL_QUOTED " stands for %zu events, which cannot share a name; remove name=, "
+                                 "or write each of them out",
+                       phrase->written, count);
+    if (several || (phrase->glob && !phrase->label))
+        return 0;
+    for (size_t i = 0; status == 0 && i < count; i++)
+        status = rename_event(parser, first + i, count > 1, phrase);
+    return status;
 }
 
 static int add_phrase(struct pl_parser *parser, struct pl_phrase *phrase, char *terms)
@@ -198,7 +213,8 @@ static int parse_group(struct pl_parser *parser, struct cursor *cursor)
     list->groups = group;
     for (size_t i = first; i < list->count; i++) {
         list->items[i].group = group;
-        if (i > first && (list->items[i].attr.pinned || list->items[i].attr.exclusive))
+        if (i >= first + pl_event_parts(list, first) &&
+            (list->items[i].attr.pinned || list->items[i].attr.exclusive))
             return malformed(parser, cursor, "D and e apply to a whole group; write {a,b}:D");
     }
     skip_spaces(cursor);

@@ -8,14 +8,14 @@
 
 struct account {
     struct pl_identity *who;
-    struct pl_reading total;
     bool fired, exited;
+    struct pl_reading total[]; /* of each of the event's parts */
 };
 
 struct pl_budget {
     const struct pl_alert_spec *spec;
     const struct pl_schema *schema;
-    size_t column;
+    size_t column, parts;
     struct pl_map accounts; /* by key */
     struct pl_batch newest; /* only its times */
     unsigned flags;         /* of every batch and row */
@@ -40,6 +40,7 @@ int pl_budget_new(const struct pl_alert_spec *spec, const struct pl_schema *sche
                        "budget: \"%s\" is a metric, which has no running total; name an event, or "
                        "use above",
                        spec->metric);
+    draft.parts = schema->columns[draft.column].parts;
     *out = malloc(sizeof(draft));
     if (!*out)
         return pl_no_memory(error);
@@ -75,15 +76,26 @@ static struct pl_notice notice_of(const struct pl_budget *budget, const struct a
     return notice;
 }
 
+/* What was really counted, with no estimate for the rest of the time. */
+static double counted(const struct pl_budget *budget, const struct pl_reading *parts)
+{
+    double sum = 0;
+
+    for (size_t i = 0; i < budget->parts; i++)
+        sum += (double)parts[i].count;
+    return sum;
+}
+
 static void judge(struct pl_budget *budget, struct account *account, bool last, pl_notice_fn *tell,
                   void *context)
 {
-    const struct pl_reading *total = &account->total;
-    bool thin = total->enabled &&
-                (!total->running ||
-                 (double)total->running < budget->spec->min_coverage * (double)total->enabled);
-    struct pl_notice notice = notice_of(
-        budget, account, last && !thin ? pl_reading_estimate(total) : (double)total->count);
+    const struct pl_reading *total = account->total;
+    double estimate = pl_parts_estimate(total, budget->parts);
+    bool thin =
+        !pl_reading_is_os(total) &&
+        (isnan(estimate) || pl_parts_coverage(total, budget->parts) < budget->spec->min_coverage);
+    struct pl_notice notice =
+        notice_of(budget, account, last && !thin ? estimate : counted(budget, total));
 
     budget->thin |= last && thin;
     if (pl_reading_is_os(total) && (total->enabled & PL_OS_UNKNOWN))
@@ -101,7 +113,7 @@ static struct account *account_of(struct pl_budget *budget, uint64_t key)
 
     if (account)
         return account;
-    account = calloc(1, sizeof(*account));
+    account = calloc(1, sizeof(*account) + budget->parts * sizeof(account->total[0]));
     if (account && !pl_map_add_id(&budget->accounts, key, account))
         return account;
     free(account);
@@ -112,30 +124,32 @@ static struct account *account_of(struct pl_budget *budget, uint64_t key)
 void pl_budget_feed(struct pl_budget *budget, const struct pl_batch *batch, pl_notice_fn *tell,
                     void *context)
 {
+    const struct pl_column *column = &budget->schema->columns[budget->column];
+
     budget->newest.end_ns = batch->end_ns;
     budget->newest.unix_offset_ns = batch->unix_offset_ns;
     budget->flags |= batch->flags;
     for (size_t i = 0; i < batch->count; i++) {
         const struct pl_row *row = pl_batch_at(batch, i);
-        const struct pl_reading *reading = &row->readings[budget->column];
+        const struct pl_reading *reading = &row->readings[column->first];
         /* The sum of many may pass a budget that none of them has. */
         bool shared = row->who->key == PL_KEY_UNATTRIBUTED || row->who->key == PL_KEY_OTHER;
         struct account *account =
             !shared && pl_alert_applies(row->who) ? account_of(budget, row->who->key) : NULL;
 
         if (shared)
-            budget->unattributed +=
-                (double)reading->count * budget->schema->columns[budget->column].scale;
+            budget->unattributed += counted(budget, reading) * column->scale;
         if (!account)
             continue;
         budget->flags |= row->flags;
         pl_identity_assign(&account->who, row->who);
         account->exited = row->flags & PL_EXIT;
-        pl_readings_add(&account->total, reading, 1);
+        pl_readings_add(account->total, reading, budget->parts);
         judge(budget, account, row->flags & PL_GONE, tell, context);
         if (!(row->flags & PL_GONE))
             continue;
-        struct pl_notice notice = notice_of(budget, account, pl_reading_estimate(&account->total));
+        struct pl_notice notice =
+            notice_of(budget, account, pl_parts_estimate(account->total, budget->parts));
         notice.reason = row->flags & PL_EXIT ? "exited" : "unmatched";
         if (account->fired)
             tell(context, &notice);

@@ -31,19 +31,18 @@ void pl_view_init(struct pl_view *view, const struct pl_schema *schema,
     bool unknown = (view->flags & PL_LOST) && !(row->flags & PL_RAN);
     view->coverage = unknown ? 0 : 1;
     for (size_t i = 0; i < schema->events; i++) {
-        const struct pl_reading *reading = &row->readings[i];
+        const struct pl_column *column = &schema->columns[i];
+        const struct pl_reading *reading = &row->readings[column->first];
         bool from_os = pl_reading_is_os(reading);
 
         if (from_os && (reading->enabled & PL_OS_KNOWN) && (reading->enabled & PL_OS_UNKNOWN))
             view->flags |= PL_PARTIAL;
-        if ((unknown && !from_os) || !schema->columns[i].countable) {
+        if ((unknown && !from_os) || !column->countable) {
             view->values[i] = NAN;
             continue;
         }
-        view->values[i] = pl_reading_estimate(reading) * schema->columns[i].scale;
-        if (reading->running < reading->enabled)
-            view->coverage =
-                fmin(view->coverage, (double)reading->running / (double)reading->enabled);
+        view->values[i] = pl_parts_estimate(reading, column->parts) * column->scale;
+        view->coverage = fmin(view->coverage, pl_parts_coverage(reading, column->parts));
     }
     memset(view->progress, WAITING, schema->count - schema->events);
 }

@@ -151,7 +151,7 @@ static struct series *series_of(struct pl_rollup *rollup, const struct pl_identi
     series = calloc(1, sizeof(*series) + schema->events * sizeof(series->events[0]));
     if (!series)
         return NULL;
-    series->sum = calloc(1, pl_row_size(schema->events));
+    series->sum = calloc(1, pl_row_size(schema->readings));
     if (series->sum)
         series->sum->who = pl_identity_new(who->key, -1, -1, who->cpu, name);
     if (series->sum && series->sum->who) {
@@ -192,15 +192,16 @@ void pl_rollup_add(struct pl_rollup *rollup, const struct pl_batch *batch)
         }
         series->ran |= (row->flags & PL_RAN) != 0;
         series->sum->flags |= row->flags;
-        pl_readings_add(series->sum->readings, row->readings, schema->events);
+        pl_readings_add(series->sum->readings, row->readings, schema->readings);
         for (size_t i = 0; !(row->flags & PL_BACKLOG) && i < schema->events; i++) {
-            const struct pl_reading *reading = &row->readings[i];
-            double rate = pl_reading_estimate(reading) * schema->columns[i].scale / seconds;
+            const struct pl_column *column = &schema->columns[i];
+            const struct pl_reading *reading = &row->readings[column->first];
+            double rate = pl_parts_estimate(reading, column->parts) * column->scale / seconds;
 
             if (pl_reading_is_os(reading) && seconds * PL_SECOND < PL_OS_PERIOD)
                 rate *= seconds * PL_SECOND / PL_OS_PERIOD; /* it is of several rows */
             /* So would an estimate from a moment on the PMU. */
-            if (reading->running >= reading->enabled / 4 && rate > series->events[i].peak)
+            if (rate > series->events[i].peak && pl_parts_coverage(reading, column->parts) >= 0.25)
                 series->events[i].peak = rate;
         }
     }
@@ -243,7 +244,7 @@ static void seal_series(const struct pl_rollup *rollup, struct series *series,
     }
     series->sealed = true;
     series->sum->flags = 0;
-    memset(series->sum->readings, 0, schema->events * sizeof(struct pl_reading));
+    memset(series->sum->readings, 0, schema->readings * sizeof(struct pl_reading));
 }
 
 void pl_rollup_seal(struct pl_rollup *rollup, pmulua_value_fn *take, void *context)

@@ -6,27 +6,46 @@
 #include "base/suggest.h"
 #include "rule/metric.h"
 #include "run/session.h"
+#include "source/topdown.h"
 
 #define DEFAULT_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
 
 static void remove_event(struct pl_event_list *events, size_t at)
 {
-    pl_event_clear(&events->items[at]);
-    memmove(&events->items[at], &events->items[at + 1],
-            (--events->count - at) * sizeof(*events->items));
+    size_t parts = pl_event_parts(events, at);
+
+    for (size_t i = 0; i < parts; i++)
+        pl_event_clear(&events->items[at + i]);
+    events->count -= parts;
+    memmove(&events->items[at], &events->items[at + parts],
+            (events->count - at) * sizeof(*events->items));
+}
+
+static bool same_parts(const struct pl_event_list *events, size_t a, size_t b)
+{
+    size_t parts = pl_event_parts(events, a);
+    bool same = parts == pl_event_parts(events, b);
+
+    for (size_t i = 0; same && i < parts; i++)
+        same = pl_event_same(&events->items[a + i], &events->items[b + i]);
+    return same;
+}
+
+static void set_group(struct pl_event_list *events, size_t at, unsigned group)
+{
+    for (size_t i = pl_event_parts(events, at); i-- > 0;)
+        events->items[at + i].group = group;
 }
 
 /* Sets overlap, so an event that is named twice is counted once. */
 static void drop_repeats(struct pl_event_list *events, size_t from)
 {
     for (size_t i = events->count; i-- > from;) {
-        for (size_t j = 0; j < i; j++) {
-            struct pl_event *first = &events->items[j];
-
-            if (strcmp(first->name, events->items[i].name) ||
-                !pl_event_same(first, &events->items[i]))
+        for (size_t j = 0; j < i && !events->items[i].continues; j += pl_event_parts(events, j)) {
+            if (strcmp(events->items[j].name, events->items[i].name) || !same_parts(events, j, i))
                 continue;
-            first->group = first->group ? first->group : events->items[i].group;
+            if (!events->items[j].group)
+                set_group(events, j, events->items[i].group);
             remove_event(events, i);
             break;
         }
@@ -42,46 +61,56 @@ static int add_events(struct pl_watch *watch, const char *alias, const char *tex
 
     if (result)
         return result;
-    if (alias && events->count != had + 1)
+    if (alias && events->count != had + pl_event_parts(events, had))
         return pl_fail(error, EINVAL,
                        "events: %.60s names %zu events, and an alias is for one; list them apart",
                        alias, events->count - had);
-    if (alias) {
-        free(events->items[had].name);
-        events->items[had].name = strdup(alias);
-        if (!events->items[had].name)
+    for (size_t i = had; alias && i < events->count; i++) {
+        free(events->items[i].name);
+        events->items[i].name = strdup(alias);
+        if (!events->items[i].name)
             return pl_no_memory(error);
     }
     drop_repeats(events, had);
     return 0;
 }
 
-/* The column of a stock metric's input, which is added unless the watch counts it already. */
-static int need_event(struct pl_watch *watch, const char *text, int *column, struct pl_error *error)
+/* Where a stock metric's input starts in the list. It is added unless the watch has it already. */
+static int need_event(struct pl_watch *watch, const char *text, size_t *first,
+                      struct pl_error *error)
 {
     struct pl_event_list *events = &watch->events;
+    size_t added = events->count;
     int result = pl_event_parse(events, text, NULL, error);
 
     if (result)
         return result;
-    size_t added = events->count - 1, found = 0;
-    while (found < added && !pl_event_same(&events->items[found], &events->items[added]))
-        found++;
-    if (found < added)
+    for (*first = 0; *first < added && !same_parts(events, *first, added);)
+        *first += pl_event_parts(events, *first);
+    if (*first < added)
         remove_event(events, added);
-    *column = (int)found;
     return 0;
 }
 
+static int column_of(const struct pl_event_list *events, size_t first)
+{
+    int column = 0;
+
+    for (size_t i = 0; i < first; i++)
+        column += !events->items[i].continues;
+    return column;
+}
+
 /* The inputs of a ratio share a group, so that they are counted over the same time. */
-static void join_groups(struct pl_event_list *events, int a, int b)
+static void join_groups(struct pl_event_list *events, size_t a, size_t b)
 {
     unsigned old = events->items[b].group;
 
     if (!events->items[a].group)
-        events->items[a].group = ++events->groups;
-    for (size_t i = 0; i < events->count; i++) {
-        if (i == (size_t)b || (old && events->items[i].group == old))
+        set_group(events, a, ++events->groups);
+    set_group(events, b, events->items[a].group);
+    for (size_t i = 0; old && i < events->count; i++) {
+        if (events->items[i].group == old)
             events->items[i].group = events->items[a].group;
     }
 }
@@ -99,13 +128,15 @@ static int define_stock(struct pl_watch *watch, const char *name, struct pl_colu
                        pl_suggest_hint(
                            &suggest, "use cpu-percent, ipc, cache-miss-ratio, branch-miss-ratio or "
                                      "mpki, or write name = function(s)"));
+    size_t over = 0, under = 0;
+    int result = need_event(watch, stock->over, &over, error);
+    if (!result && stock->under)
+        result = need_event(watch, stock->under, &under, error);
+    if (!result && stock->under)
+        join_groups(&watch->events, over, under);
     column->factor = stock->factor;
-    column->under = -1;
-    int result = need_event(watch, stock->over, &column->over, error);
-    if (!result && stock->under)
-        result = need_event(watch, stock->under, &column->under, error);
-    if (!result && stock->under)
-        join_groups(&watch->events, column->over, column->under);
+    column->over = column_of(&watch->events, over);
+    column->under = stock->under ? column_of(&watch->events, under) : -1;
     return result;
 }
 
@@ -178,14 +209,20 @@ int pl_columns_make(struct pl_watch *watch, struct pl_error *error)
                                  .test = watch->session->script_ops->test,
                                  .script = watch->session->script};
     int result = gather_events(watch, metrics, error);
-    schema->events = watch->events.count;
-    for (size_t i = 0; !result && i < schema->events; i++) {
+    size_t shown = watch->events.count;
+    if (!result)
+        result = pl_topdown_add_slots(&watch->events, error);
+    schema->readings = watch->events.count;
+    for (size_t i = 0; !result && i < shown; i += pl_event_parts(&watch->events, i)) {
         const struct pl_event *event = &watch->events.items[i];
         struct pl_column column = {.is_clock = event->class == PL_EVENT_CLOCK,
                                    .is_level = pl_event_is_level(event),
-                                   .scale = event->scale};
+                                   .scale = event->scale,
+                                   .first = i,
+                                   .parts = pl_event_parts(&watch->events, i)};
 
         result = add_column(schema, column, event->name, error);
+        schema->events = schema->count;
     }
     for (size_t i = 0; !result && i < spec->metrics.count; i++) {
         const struct pl_column_spec *metric = &spec->metrics.items[i];
@@ -215,7 +252,7 @@ int pl_columns_apply_plan(struct pl_watch *watch, struct pl_error *error)
 
     for (size_t i = 0; i < schema->count; i++)
         schema->columns[i].countable = i < schema->events
-                                           ? watch->plan.columns[i].origin != PL_FROM_NOWHERE
+                                           ? !watch->plan.columns[schema->columns[i].first].problem
                                            : missing_input(schema, i) < 0;
     for (size_t i = 0; i < watch->rule_count; i++) {
         size_t column = watch->rules[i]->column;
@@ -225,7 +262,7 @@ int pl_columns_apply_plan(struct pl_watch *watch, struct pl_error *error)
             return pl_fail(error, ENODEV,
                            "the alert \"%.100s\" could never fire: cannot count \"%s\": %s",
                            watch->rules[i]->spec.name, schema->columns[input].name,
-                           watch->plan.columns[input].problem);
+                           watch->plan.columns[schema->columns[input].first].problem);
     }
     return 0;
 }

@@ -135,7 +135,7 @@ static int fill_watch(struct pl_watch *watch, const struct pl_value *table)
     if (result)
         return result;
     struct pl_identity *total = pl_identity_special(PL_KEY_TOTAL);
-    watch->totals = pl_batch_new(watch->schema.events);
+    watch->totals = pl_batch_new(watch->schema.readings);
     bool ready = total && watch->totals && pl_batch_row(watch->totals, total);
     pl_identity_drop(total);
     return ready ? 0 : pl_no_memory(error);

@@ -43,6 +43,7 @@ void pl_sampler_emit(void *context, struct pl_batch *batch)
         pl_roster_fill(&watch->arrivals, batch);
         pl_roster_clear(&watch->arrivals);
     }
+    pl_plan_fill_twins(&watch->plan, batch);
     batch->unix_offset_ns = pass.unix_offset_ns;
     pl_queue_push(&watch->queue, batch, pass.now);
     pass.queued = true;
@@ -57,6 +58,7 @@ void pl_sampler_peek(void *context, struct pl_batch *batch)
         pl_batch_free(batch);
         return;
     }
+    pl_plan_fill_twins(&watch->plan, batch);
     batch->unix_offset_ns = pass.unix_offset_ns;
     pl_queue_push(&watch->peeks, batch, pass.now);
     pass.queued = pass.urgent = true;

@@ -120,8 +120,9 @@ static bool read_cpu(struct engine *engine, struct cpu *cpu)
     /* A socket's event is unknown, not zero, on the CPUs that do not read it. */
     for (size_t g = 1; config->spec->per == PL_PER_CPU && g < config->plan->group_count; g++) {
         const struct pl_plan_group *group = &config->plan->groups[g];
+        bool unread = !group->hybrid && !pl_plan_group_on(group, cpu->number);
 
-        for (size_t i = 0; !pl_plan_group_on(group, cpu->number) && i < group->count; i++)
+        for (size_t i = 0; unread && i < group->count; i++)
             readings[group->columns[i]].enabled = length;
     }
     pl_bins_credit(bins,

@@ -2,13 +2,16 @@
 #include "source/plan.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/view.h"
+#include "source/packing.h"
 
 enum {
-    CHEAP_READS_A_SECOND = 1000
+    CHEAP_READS_A_SECOND = 1000,
+    ELSEWHERE = -2
 };
 
 const char *pl_plan_needs_cpus(const struct pl_watch_spec *spec)
@@ -69,6 +72,41 @@ bool pl_plan_group_on(const struct pl_plan_group *group, int cpu)
     return cpu < 0 || !group->cpus.count || pl_ids_has(&group->cpus, (unsigned)cpu);
 }
 
+void pl_plan_fill_twins(const struct pl_plan *plan, struct pl_batch *batch)
+{
+    for (size_t i = 0; plan->has_twins && i < batch->events; i++) {
+        for (size_t r = 0; plan->columns[i].origin == PL_FROM_TWIN && r < batch->count; r++) {
+            struct pl_reading *readings = pl_batch_at(batch, r)->readings;
+
+            readings[i] = readings[plan->columns[i].twin];
+        }
+    }
+}
+
+size_t pl_plan_turns(const struct pl_plan *plan, size_t group)
+{
+    size_t turns = 0;
+
+    if (group == 0 || plan->groups[group].pinned)
+        return 1;
+    for (size_t g = 1; g < plan->group_count; g++)
+        turns += plan->groups[g].pmu == plan->groups[group].pmu && !plan->groups[g].pinned;
+    return turns;
+}
+
+size_t pl_plan_group_of(const struct pl_plan *plan, size_t column)
+{
+    if (plan->columns[column].origin == PL_FROM_TWIN)
+        column = plan->columns[column].twin;
+    for (size_t g = 1; g < plan->group_count; g++) {
+        for (size_t i = 0; i < plan->groups[g].count; i++) {
+            if (plan->groups[g].columns[i] == column)
+                return g;
+        }
+    }
+    return 0;
+}
+
 int pl_plan_cpus(const struct pl_watch_spec *spec, struct pl_ids *cpus, struct pl_error *error)
 {
     int result = pl_probe_online_cpus(cpus, error);
@@ -112,13 +150,13 @@ static int check_cpus(const struct pl_watch_spec *spec, struct pl_ids *cpus, str
     return result;
 }
 
-/* The CPU to try an event on: -1 for this thread, -2 if its PMU is on none of the watch's. */
+/* The CPU to try an event on: -1 for this thread, ELSEWHERE if its PMU is on none of these. */
 static int probe_cpu(const struct pl_plan *plan, const struct pl_event *event,
                      const struct pl_ids *cpus)
 {
     struct pl_ids own = {0};
     struct pl_error ignored;
-    int cpu = -2;
+    int cpu = ELSEWHERE;
 
     if (plan->method == PL_BY_TASK || plan->access < PL_ACCESS_CPUS || !cpus->count)
         return -1;
@@ -190,7 +228,7 @@ static int probe_column(struct pl_plan *plan, size_t index, const struct pl_ids 
     if (event->class == PL_EVENT_UNCORE && plan->method != PL_BY_CPU && !event->unavailable)
         pl_error_set(&problem, "its PMU counts for a whole socket, not for a task; watch it with "
                                "no target and per = \"total\" or \"cpu\"");
-    else if (cpu == -2)
+    else if (cpu == ELSEWHERE)
         pl_error_set(&problem, "its PMU is on CPUs %.200s; add one to cpus", event->cpus);
     else
         result = pl_probe_event(event, plan->access, cpu, &probe, &problem);
@@ -217,94 +255,61 @@ static int probe_column(struct pl_plan *plan, size_t index, const struct pl_ids 
     return 0;
 }
 
-static int add_columns(struct pl_plan_group *group, const size_t *columns, size_t count)
+/* A sum that lacks a part would be too low, so the parts of an event stand or fall together. */
+static int settle_parts(struct pl_plan *plan, size_t first, const struct pl_ids *cpus)
 {
-    for (size_t i = 0; i < count; i++) {
-        size_t *slot = PL_PUSH(group->columns, group->count);
+    const struct pl_event *events = plan->events->items;
+    size_t end = first + pl_event_parts(plan->events, first), bad = end, counted = end;
+    struct pl_error why;
 
-        if (!slot)
+    for (size_t i = end; i-- > first;) {
+        if (!plan->columns[i].problem)
+            counted = i;
+        else if (probe_cpu(plan, &events[i], cpus) != ELSEWHERE)
+            bad = i;
+    }
+    if (counted == end)
+        return 0;
+    if (bad < end)
+        pl_error_set(&why, "%.100s: %.600s; or count its parts alone, such as \"%.100s\"",
+                     events[bad].part, plan->columns[bad].problem, events[counted].part);
+    for (size_t i = first; i < end; i++) {
+        free(plan->columns[i].problem);
+        plan->columns[i].problem = NULL;
+        if (bad == end)
+            continue;
+        plan->columns[i] = (struct pl_plan_column){.problem = strdup(why.text)};
+        if (!plan->columns[i].problem)
             return -ENOMEM;
-        *slot = columns[i];
     }
     return 0;
 }
 
-static bool can_share(const struct pl_event *a, const struct pl_event *b)
+static int probe_columns(struct pl_plan *plan, const struct pl_watch_spec *spec,
+                         const struct pl_ids *cpus)
 {
-    return a->class == PL_EVENT_HARDWARE && b->class == PL_EVENT_HARDWARE &&
-           a->attr.pinned == b->attr.pinned && !a->attr.exclusive && !b->attr.exclusive &&
-           !strcmp(a->cpus ? a->cpus : "", b->cpus ? b->cpus : "");
+    const struct pl_event_list *events = plan->events;
+    int result = 0;
+
+    for (size_t i = 0; !result && i < events->count; i++)
+        result = events->items[i].class == PL_EVENT_READING ? probe_reading(plan, spec, i)
+                                                            : probe_column(plan, i, cpus);
+    for (size_t i = 0; !result && i < events->count; i += pl_event_parts(events, i))
+        result = settle_parts(plan, i, cpus);
+    return result;
 }
 
-/* Whether the columns can run at once with those of `group`. */
-static bool fits(const struct pl_plan *plan, const struct pl_plan_group *group,
-                 const size_t *columns, size_t count)
+/* Tries a group where it will run. */
+static bool fits(void *context, const struct pl_plan *plan, const size_t *columns, size_t count)
 {
-    size_t total = group->count + count;
-    struct perf_event_attr *attrs = calloc(total, sizeof(*attrs));
-    const struct pl_event *events = plan->events->items;
-    bool result =
-        attrs && (!group->count || can_share(&events[group->columns[0]], &events[*columns]));
+    const struct pl_event *events = plan->events->items, *first = &events[columns[0]];
+    struct perf_event_attr *attrs = calloc(count, sizeof(*attrs));
+    int cpu = first->class == PL_EVENT_UNCORE ? probe_cpu(plan, first, context) : -1;
 
-    for (size_t i = 0; result && i < total; i++)
-        attrs[i] = events[i < group->count ? group->columns[i] : columns[i - group->count]].attr;
-    result = result && (total == 1 || pl_probe_fits(attrs, total));
+    for (size_t i = 0; attrs && i < count; i++)
+        attrs[i] = events[columns[i]].attr;
+    bool result = attrs && pl_probe_fits(attrs, count, cpu, pl_packing_cpus(plan, first));
     free(attrs);
-    return result;
-}
-
-/* Puts columns that belong together into the first group with room for all of them. */
-static int place(struct pl_plan *plan, const size_t *columns, size_t count, struct pl_error *error)
-{
-    const struct pl_event *first = &plan->events->items[columns[0]];
-
-    for (size_t g = 1; g <= plan->group_count && g < PL_MAX_GROUPS; g++) {
-        struct pl_plan_group *group = &plan->groups[g];
-
-        if (!fits(plan, group, columns, count))
-            continue;
-        plan->group_count += g == plan->group_count;
-        if (add_columns(group, columns, count))
-            return pl_no_memory(error);
-        return first->cpus && !group->cpus.count ? pl_parse_cpus(first->cpus, &group->cpus, error)
-                                                 : 0;
-    }
-    if (count == 1)
-        return pl_fail(error, E2BIG,
-                       "the events need more than %d turns on the PMU; count fewer at once",
-                       PL_MAX_GROUPS - 1);
-    plan->split = true;
-    int result = 0;
-    for (size_t i = 0; !result && i < count; i++)
-        result = place(plan, &columns[i], 1, error);
-    return result;
-}
-
-static int make_groups(struct pl_plan *plan, struct pl_error *error)
-{
-    const struct pl_event *events = plan->events->items;
-    bool placed[PL_MAX_EVENTS] = {0};
-    int result = 0;
-
-    plan->group_count = 1;
-    for (size_t i = 0; !result && i < plan->events->count; i++) {
-        size_t together[PL_MAX_EVENTS] = {i}, count = 1;
-
-        if (plan->columns[i].origin != PL_FROM_GROUP || placed[i])
-            continue;
-        if (events[i].class == PL_EVENT_SOFTWARE) {
-            result = add_columns(&plan->groups[0], &i, 1) ? pl_no_memory(error) : 0;
-            continue;
-        }
-        for (size_t j = i + 1; events[i].group && j < plan->events->count; j++) {
-            placed[j] |=
-                events[j].group == events[i].group && events[j].class == PL_EVENT_HARDWARE &&
-                events[i].class == PL_EVENT_HARDWARE && plan->columns[j].origin == PL_FROM_GROUP;
-            if (placed[j] && events[j].group == events[i].group)
-                together[count++] = j;
-        }
-        result = place(plan, together, count, error);
-    }
     return result;
 }
 
@@ -358,18 +363,17 @@ int pl_plan_make(struct pl_plan *plan, const struct pl_watch_spec *spec,
         add_task_anchor(plan);
     else
         result = check_cpus(spec, &cpus, error);
-    for (size_t i = 0; i < events->count; i++) {
-        if (events->items[i].class == PL_EVENT_READING ? probe_reading(plan, spec, i)
-                                                       : probe_column(plan, i, &cpus))
-            result = pl_no_memory(error);
-    }
+    for (size_t i = 0; i < events->count && !plan->core_kinds; i++)
+        plan->core_kinds = events->items[i].on_core ? MAX(pl_event_core_kinds(), 1) : 0;
+    if (probe_columns(plan, spec, &cpus))
+        result = pl_no_memory(error);
     if (!needs_engine(plan)) {
         plan->method = PL_BY_PROC;
         plan->reason = "there is no counter to open";
     }
-    pl_ids_clear(&cpus);
     if (!result)
-        result = make_groups(plan, error);
+        result = pl_pack(plan, fits, &cpus, error);
+    pl_ids_clear(&cpus);
     return result ? result : check_access(plan, spec, error);
 }
 
@@ -389,7 +393,7 @@ void pl_plan_warn(const struct pl_plan *plan, const char *watch, const struct pl
                 continue;
             if (j < i)
                 break;
-            if (names.size < 600)
+            if (names.size < 600 && !events[j].continues && !(events[j].spare && names.size))
                 pl_buf_printf(&names, "%s\"%s\"", names.size ? ", " : "", events[j].name);
         }
         if (names.size && pl_buf_text(&names))
@@ -403,7 +407,7 @@ void pl_plan_warn(const struct pl_plan *plan, const char *watch, const struct pl
         pl_log(log, PMULUA_WARNING,
                "%s: counting in user mode only (:u); for the kernel there is %s", watch, why.text);
     }
-    if (plan->split)
+    if (plan->split.count)
         pl_log(log, PMULUA_WARNING,
                "%s: a group of events is too big to be on the PMU at once, so it was split; its "
                "parts take turns, and ratios between them are estimates",
@@ -440,9 +444,10 @@ void pl_plan_clear(struct pl_plan *plan)
     for (size_t i = 0; plan->columns && i < plan->events->count; i++)
         free(plan->columns[i].problem);
     free(plan->columns);
-    for (size_t g = 0; g < PL_MAX_GROUPS; g++) {
+    for (size_t g = 0; g < PL_COUNT(plan->groups); g++) {
         free(plan->groups[g].columns);
         pl_ids_clear(&plan->groups[g].cpus);
     }
+    pl_ids_clear(&plan->split);
     *plan = (struct pl_plan){0};
 }

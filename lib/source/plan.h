@@ -3,11 +3,12 @@
 #ifndef PL_SOURCE_PLAN_H
 #define PL_SOURCE_PLAN_H
 
+#include "base/batch.h"
 #include "base/spec.h"
 #include "source/probe.h"
 
 enum {
-    PL_MAX_GROUPS = 64
+    PL_MAX_GROUPS = 64 /* besides those of uncore PMUs, which only PL_BY_CPU has */
 };
 
 enum pl_method {
@@ -23,6 +24,7 @@ enum pl_origin {
     PL_FROM_CLOCK,    /* the time on the CPU */
     PL_FROM_SWITCHES, /* the leader that samples context switches */
     PL_FROM_GROUP,
+    PL_FROM_TWIN, /* another column's counter */
     PL_FROM_PROC, /* the engines leave it alone */
 };
 
@@ -30,6 +32,10 @@ struct pl_plan_group {
     size_t *columns;
     size_t count;
     struct pl_ids cpus; /* where its PMU is; empty for everywhere */
+    size_t pmu;         /* the first group of the same PMU */
+    bool pinned;
+    bool led;    /* the kernel needs its first column as the leader */
+    bool hybrid; /* its PMU is that of one kind of core among several */
 };
 
 struct pl_plan {
@@ -39,14 +45,18 @@ struct pl_plan {
     struct pl_event_list *events; /* not owned; one for each column */
     struct pl_plan_column {
         enum pl_origin origin;
-        char *problem;  /* why it is PL_FROM_NOWHERE */
+        /* Why it is PL_FROM_NOWHERE. A part that is on none of the watch's CPUs has none. */
+        char *problem;
+        size_t twin;
         bool user_only; /* it fell back to :u */
     } * columns;
     /* The first holds the events that are never multiplexed, and may be empty. */
-    struct pl_plan_group groups[PL_MAX_GROUPS];
+    struct pl_plan_group groups[PL_EVENT_MAX_LIST + 1];
     size_t group_count;
     unsigned readings; /* a bit for each pl_os_kind that a column takes from /proc */
-    bool split;        /* a {group} was too big to run as one */
+    unsigned core_kinds;
+    bool has_twins;
+    struct pl_ids split; /* the numbers of the {groups} that were too big to run as one */
     /* Open probes. Without them the kernel would spend 10 ms and more on each first open. */
     struct pl_group **anchors;
     size_t anchor_count;
@@ -62,6 +72,13 @@ void pl_plan_drop_anchors(struct pl_plan *plan);
 void pl_plan_clear(struct pl_plan *plan);
 /* Tells of what cannot be counted, or only in part. */
 void pl_plan_warn(const struct pl_plan *plan, const char *watch, const struct pl_log *log);
+
+/* Gives each twin the readings of its counter. */
+void pl_plan_fill_twins(const struct pl_plan *plan, struct pl_batch *batch);
+/* How many groups take turns with this one on its PMU, itself included. */
+size_t pl_plan_turns(const struct pl_plan *plan, size_t group);
+/* The group that counts a column, or 0. */
+size_t pl_plan_group_of(const struct pl_plan *plan, size_t column);
 
 /* "task", "cpu" or "proc". */
 const char *pl_plan_engine(const struct pl_plan *plan);

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "source/topdown.h"
 
 /* Long enough for a few turns if others are using the PMU too. */
 #define FIT_PATIENCE (20 * PL_MS)
@@ -71,17 +72,17 @@ void pl_probe_explain_access(enum pl_access needed, struct pl_error *error)
 static void explain_refusal(const struct pl_event *event, int code, struct pl_error *error)
 {
     uint32_t type = event ? event->attr.type : PERF_TYPE_SOFTWARE;
-    bool core = type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
+    bool core = event && event->on_core;
 
     if (core && !pl_event_has_core_pmu())
         pl_error_set(error, "%s", pl_event_no_pmu_reason());
     else if (core && code == ENOENT)
-        pl_error_set(error, "the kernel knows no such event on this CPU; use a raw code from the "
-                            "CPU's manual");
+        pl_error_set(error, "the kernel knows no such event on this CPU; \"pmulua list\" shows the "
+                            "CPU's own");
     else if (core)
         pl_error_set(error,
-                     "this CPU does not have it in this form (%s); try it without modifiers, or a "
-                     "raw code from the CPU's manual",
+                     "this CPU does not have it in this form (%s); try it without modifiers, or "
+                     "see what \"pmulua list\" shows",
                      strerror(code));
     else if (type == PERF_TYPE_BREAKPOINT && code == ENOSPC)
         pl_error_set(error, "the CPU's breakpoint registers are all in use; watch fewer addresses");
@@ -127,19 +128,36 @@ void pl_probe_explain(const struct pl_event *event, int code, struct pl_error *e
     }
 }
 
+static int open_alone(const struct pl_event *event, int cpu, struct pl_group **opened)
+{
+    struct perf_event_attr attrs[] = {pl_topdown_slots(&event->attr), event->attr};
+    size_t count = pl_topdown_needs_slots(event) ? 2 : 1;
+
+    return pl_group_open(opened, attrs + 2 - count, count, cpu < 0 ? 0 : -1, cpu, NULL);
+}
+
+/* Whether it is a generic event for one kind of core. */
+static bool names_its_pmu(const struct perf_event_attr *attr)
+{
+    return (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE) &&
+           attr->config >> PERF_PMU_TYPE_SHIFT;
+}
+
 static int open_event(struct pl_event *event, int cpu, struct pl_group **opened)
 {
-    struct perf_event_attr attr = event->attr;
-    int tid = cpu < 0 ? 0 : -1;
-    int result = pl_group_open(opened, &attr, 1, tid, cpu, NULL);
+    int result = open_alone(event, cpu, opened);
 
     /* Some PMUs, msr among them, refuse every exclusion, even perf's default one. */
-    if ((result == -EINVAL || result == -EOPNOTSUPP) && attr.exclude_guest && !event->guest_given) {
-        attr.exclude_guest = 0;
-        result = pl_group_open(opened, &attr, 1, tid, cpu, NULL);
+    if ((result == -EINVAL || result == -EOPNOTSUPP) && event->attr.exclude_guest &&
+        !event->guest_given) {
+        event->attr.exclude_guest = 0;
+        result = open_alone(event, cpu, opened);
     }
-    if (!result)
-        event->attr = attr;
+    /* Arm takes the PMU's number only since Linux 6.6. On one CPU, that CPU decides it. */
+    if (result == -ENOENT && cpu >= 0 && names_its_pmu(&event->attr)) {
+        event->attr.config &= PERF_HW_EVENT_MASK;
+        result = open_alone(event, cpu, opened);
+    }
     return result;
 }
 
@@ -195,22 +213,53 @@ int pl_probe_event(struct pl_event *event, enum pl_access access, int cpu, struc
     return result;
 }
 
-bool pl_probe_fits(const struct perf_event_attr *attrs, size_t count)
+static bool runs(struct pl_group *group)
 {
-    struct pl_group *group;
     bool ran = false;
 
-    if (pl_group_open(&group, attrs, count, 0, -1, NULL))
-        return false;
-    /* The deadline is in this thread's own time: only then do its counters take turns. */
+    /* The deadline is in the group's own time: only then do its counters take turns. */
     for (bool waiting = !pl_group_enable(group); waiting && !ran;) {
         const struct pl_group_values *values = pl_group_read(group);
 
         ran = values && values->running > 0;
         waiting = values && values->enabled > 0 && values->enabled < FIT_PATIENCE;
     }
-    pl_group_close(group);
     return ran;
+}
+
+/* Confines this thread to the listed CPUs that it may use. False if there is none. */
+static bool move_to(const char *list, cpu_set_t *before)
+{
+    struct pl_ids cpus = {0};
+    struct pl_error ignored;
+    cpu_set_t wanted;
+
+    CPU_ZERO(&wanted);
+    if (sched_getaffinity(0, sizeof(*before), before))
+        return false;
+    pl_parse_cpus(list, &cpus, &ignored);
+    for (size_t i = 0; i < cpus.count; i++) {
+        if (CPU_ISSET(cpus.items[i], before))
+            CPU_SET(cpus.items[i], &wanted);
+    }
+    pl_ids_clear(&cpus);
+    return !sched_setaffinity(0, sizeof(wanted), &wanted);
+}
+
+bool pl_probe_fits(const struct perf_event_attr *attrs, size_t count, int cpu, const char *cores)
+{
+    struct pl_group *group;
+    cpu_set_t before;
+
+    if (pl_group_open(&group, attrs, count, cpu < 0 ? 0 : -1, cpu, NULL))
+        return false;
+    bool must_move = cpu < 0 && cores, moved = must_move && move_to(cores, &before);
+    /* Where it cannot be run, the kernel's check against an empty PMU has to do. */
+    bool result = (must_move && !moved) || runs(group);
+    if (moved)
+        sched_setaffinity(0, sizeof(before), &before);
+    pl_group_close(group);
+    return result;
 }
 
 int pl_probe_online_cpus(struct pl_ids *cpus, struct pl_error *error)

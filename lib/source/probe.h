@@ -30,8 +30,11 @@ int pl_probe_event(struct pl_event *event, enum pl_access access, int cpu, struc
                    struct pl_error *error);
 /* Whether /proc has this reading, of processes or of the machine. If not, says why. */
 int pl_probe_reading(enum pl_os_kind kind, bool of_machine, struct pl_error *error);
-/* Whether these can be on the PMU at once. That they open proves nothing, so they are run. */
-bool pl_probe_fits(const struct perf_event_attr *attrs, size_t count);
+/*
+ * Whether these can be on the PMU at once. That they open proves nothing, so they are run: on `cpu`
+ * or (-1) this thread, which meanwhile moves to one of `cores` if that list is not NULL.
+ */
+bool pl_probe_fits(const struct perf_event_attr *attrs, size_t count, int cpu, const char *cores);
 /* Says why the kernel refused to open an event, which may be NULL, with this errno. */
 void pl_probe_explain(const struct pl_event *event, int code, struct pl_error *error);
 

@@ -11,6 +11,8 @@ libpmulua_la_SOURCES += \
 	%D%/ledger.c \
 	%D%/ledger.h \
 	%D%/libperf.h \
+	%D%/packing.c \
+	%D%/packing.h \
 	%D%/peek.c \
 	%D%/peek.h \
 	%D%/plan.c \
@@ -44,4 +46,6 @@ libpmulua_la_SOURCES += \
 	%D%/tap.h \
 	%D%/task_engine.c \
 	%D%/timeline.c \
-	%D%/timeline.h
+	%D%/timeline.h \
+	%D%/topdown.c \
+	%D%/topdown.h

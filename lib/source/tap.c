@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "source/hybrid.h"
 #include "target/procfs.h"
 
 #define ATTACH_PATIENCE (200 * PL_MS)
@@ -18,11 +19,12 @@ enum {
 struct pl_tap {
     const struct pl_plan *plan;
     uint64_t *counts; /* the last totals, by column */
+    bool follows_task;
+    int64_t balance; /* for a hybrid CPU */
     struct tap_group {
         struct pl_group *group;
         uint64_t enabled, running;
         bool absent; /* its PMU is on other CPUs */
-        bool pinned;
     } groups[];
 };
 
@@ -42,7 +44,6 @@ static int open_group(struct pl_tap *tap, const struct pl_tap_config *config, si
             attrs[i] = plan->events->items[plan->groups[g].columns[i - first]].attr;
         attrs[i].inherit = config->reach != PL_REACH_THREAD;
         attrs[i].inherit_thread = config->reach == PL_REACH_PROCESS;
-        tap->groups[g].pinned |= attrs[i].pinned;
     }
     attrs[0].enable_on_exec = config->on_exec;
     int result = pl_group_open(&tap->groups[g].group, attrs, count, tid, cpu, &failed);
@@ -59,6 +60,7 @@ int pl_tap_open(const struct pl_tap_config *config, int tid, int cpu, struct pl_
     if (!tap)
         return pl_no_memory(error);
     tap->plan = plan;
+    tap->follows_task = cpu < 0;
     tap->counts = calloc(plan->events->count, sizeof(*tap->counts));
     int result = tap->counts ? 0 : pl_no_memory(error);
     for (size_t g = 0; !result && g < config->groups; g++) {
@@ -102,13 +104,14 @@ static const struct pl_group_values *read_group(struct pl_group *group)
     return totals;
 }
 
-static void add_differences(struct pl_tap *tap, size_t g, const struct pl_group_values *totals,
-                            struct pl_reading *readings)
+/* Adds the counts, and gives their times. */
+static struct pl_turn add_counts(struct pl_tap *tap, size_t g, const struct pl_group_values *totals,
+                                 struct pl_reading *readings)
 {
     const struct pl_plan_group *columns = &tap->plan->groups[g];
     struct tap_group *group = &tap->groups[g];
     /* A pinned group that finds no room stops its own clock, so the first group's stands in. */
-    uint64_t due = MAX(totals->enabled, group->pinned ? tap->groups[0].enabled : 0);
+    uint64_t due = MAX(totals->enabled, columns->pinned ? tap->groups[0].enabled : 0);
     /* A total can seem to fall while a child's counts move to its parent. */
     uint64_t enabled = pl_minus(due, group->enabled);
     uint64_t running = g == 0 ? enabled : pl_minus(totals->running, group->running);
@@ -117,11 +120,20 @@ static void add_differences(struct pl_tap *tap, size_t g, const struct pl_group_
     group->running += running;
     for (size_t i = 0; i < columns->count; i++) {
         size_t column = columns->columns[i];
-        struct pl_reading step = {pl_minus(totals->values[i + (g == 0)], tap->counts[column]),
-                                  enabled, running};
+        uint64_t count = pl_minus(totals->values[i + (g == 0)], tap->counts[column]);
 
-        tap->counts[column] += step.count;
-        pl_readings_add(&readings[column], &step, 1);
+        tap->counts[column] += count;
+        readings[column].count += count;
+    }
+    return (struct pl_turn){enabled, running, true};
+}
+
+static void add_times(const struct pl_plan_group *group, struct pl_turn turn,
+                      struct pl_reading *readings)
+{
+    for (size_t i = 0; i < group->count; i++) {
+        readings[group->columns[i]].enabled += turn.enabled;
+        readings[group->columns[i]].running += turn.running;
     }
 }
 
@@ -129,12 +141,14 @@ int pl_tap_read(struct pl_tap *tap, struct pl_reading *readings, uint64_t *ran_n
 {
     const struct pl_plan *plan = tap->plan;
     const struct pl_group_values *totals = read_group(tap->groups[0].group);
+    struct pl_turn turns[PL_COUNT(plan->groups)];
 
     if (!totals)
         return -errno;
     uint64_t ran = pl_minus(totals->enabled, tap->groups[0].enabled);
     int result = 0;
-    add_differences(tap, 0, totals, readings);
+    turns[0] = add_counts(tap, 0, totals, readings);
+    add_times(&plan->groups[0], turns[0], readings);
     if (!ran)
         return 0; /* it slept, so the other groups have nothing new either */
     *ran_ns += ran;
@@ -143,17 +157,21 @@ int pl_tap_read(struct pl_tap *tap, struct pl_reading *readings, uint64_t *ran_n
             pl_readings_add(&readings[i], &(struct pl_reading){ran, ran, ran}, 1);
     }
     for (size_t g = 1; g < plan->group_count; g++) {
+        turns[g] = (struct pl_turn){0};
         totals = read_group(tap->groups[g].group);
         if (totals) {
-            add_differences(tap, g, totals, readings);
+            turns[g] = add_counts(tap, g, totals, readings);
         } else if (tap->groups[g].group && errno == ECHILD) {
             result = -ECHILD;
         } else if (!tap->groups[g].absent) { /* not opened, or pinned and in error */
             tap->groups[g].enabled += ran;
-            for (size_t i = 0; i < plan->groups[g].count; i++)
-                readings[plan->groups[g].columns[i]].enabled += ran;
+            turns[g].enabled = ran;
         }
     }
+    if (tap->follows_task && plan->core_kinds > 1)
+        pl_hybrid_share(plan, turns, &tap->balance);
+    for (size_t g = 1; g < plan->group_count; g++)
+        add_times(&plan->groups[g], turns[g], readings);
     return result;
 }
 

@@ -147,7 +147,8 @@ def assert_same(event, theirs):
     if perf_version() >= (6, 13) and not event["guest_given"]:
         theirs["exclude_guest"] = ours["exclude_guest"]  # no longer perf's default
     if ours["type"] in HARDWARE_TYPES and theirs["type"] in HARDWARE_TYPES:
-        theirs["config"] &= 0xFFFFFFFF  # on hybrid cores perf opens one for each PMU
+        for attr in ours, theirs:
+            attr["config"] &= 0xFFFFFFFF  # on hybrid cores, each begins with another PMU
     assert ours == theirs
 
 

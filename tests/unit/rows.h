@@ -89,12 +89,14 @@ static inline struct pl_reading exactly(uint64_t count)
     {                                                                                              \
         .name = (char *)(text), .field = (char *)(text), .countable = true, __VA_ARGS__            \
     }
-#define EVENT(text) COLUMN(text, .scale = 1)
+#define EVENT_AT(text, reading) COLUMN(text, .scale = 1, .first = (reading), .parts = 1)
+#define EVENT(text) EVENT_AT(text, 0)
 
 /* A watch named "w" that has a row for each process every millisecond. */
 #define SCHEMA(all_columns, event_count)                                                           \
     {                                                                                              \
-        "w", PL_PER_PROCESS, PL_MS, all_columns, event_count, .count = PL_COUNT(all_columns)       \
+        "w", PL_PER_PROCESS, PL_MS, all_columns, event_count, .count = PL_COUNT(all_columns),      \
+                                                              .readings = (event_count)            \
     }
 
 #endif

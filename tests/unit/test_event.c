@@ -288,12 +288,41 @@ static void aliases_bring_scale_unit_and_cpus(void **state)
     assert_true(parse("power/event=2/")->scale == 1);
 }
 
-static void a_family_of_pmus_gives_one_event_each(void **state)
+static void assert_parts(const char *text, const char *name, const char *first, const char *second)
+{
+    pl_event_list_clear(&list);
+    assert_int_equal(pl_event_parse(&list, text, NULL, &error), 0);
+    assert_int_equal(list.count, 2);
+    assert_int_equal(pl_event_parts(&list, 0), 2);
+    assert_string_equal(list.items[0].name, name);
+    assert_string_equal(list.items[1].name, name);
+    assert_string_equal(list.items[0].part, first);
+    assert_string_equal(list.items[1].part, second);
+}
+
+static void a_generic_name_has_a_part_for_each_kind_of_core(void **state)
 {
     (void)state;
-    assert_columns("uncore_imc/cas/", "uncore_imc_2/cas/ uncore_imc_10/cas/");
-    assert_columns("imc/cas/H", "uncore_imc_2/cas/H uncore_imc_10/cas/H");
-    assert_columns("cas", "uncore_imc_2/cas/ uncore_imc_10/cas/");
+    use("hybrid");
+    assert_parts("cycles", "cycles", "cpu_atom/cycles/", "cpu_core/cycles/");
+    assert_int_equal(list.items[0].attr.config, 10ULL << 32);
+    assert_int_equal(list.items[1].attr.config, 4ULL << 32);
+    assert_string_equal(list.items[0].cpus, "8-15");
+    assert_parts("r3c/name=c/k", "c", "cpu_atom/r3c/k", "cpu_core/r3c/k");
+    assert_int_equal(list.items[0].attr.type, 10);
+    assert_int_equal(list.items[0].attr.config, 0x3c);
+    assert_parts("{cycles:u}:uD", "cycles:uD", "cpu_atom/cycles/uD", "cpu_core/cycles/uD");
+    assert_true(list.items[0].attr.pinned && list.items[1].attr.pinned);
+    assert_parts("{cycles:D}", "cycles:D", "cpu_atom/cycles/D", "cpu_core/cycles/D");
+    assert_columns("faults", "faults");
+}
+
+static void a_family_of_pmus_is_one_event_in_parts(void **state)
+{
+    (void)state;
+    assert_parts("uncore_imc/cas/", "uncore_imc/cas/", "uncore_imc_2/cas/", "uncore_imc_10/cas/");
+    assert_parts("imc/cas/H", "imc/cas/H", "uncore_imc_2/cas/H", "uncore_imc_10/cas/H");
+    assert_parts("cas", "cas", "uncore_imc_2/cas/", "uncore_imc_10/cas/");
     assert_encodes("uncore_imc_10/cas/", 40, 0x304);
     assert_has(parse("uncore_imc_1/cas/")->unavailable, "no PMU \"uncore_imc_1\"");
 }
@@ -454,7 +483,7 @@ static void mistakes_get_their_own_messages(void **state)
         {"cycles/percore/", "perf tool"},
         {"cycles/umask=1/", "takes only"},
         {"power/cycles/", "has no event or term"},
-        {"imc/cas,name=x/", "2 events"},
+        {"syscalls:sys_enter_*/name=x/", "2 events"},
         {"cpuu/event=1/", "unknown PMU \"cpuu\" in \"cpuu/event=1/\"; did you mean \"cpu\"?"},
         {"../type/", "unknown PMU"},
         {"cpu/'../type'=1/", "has no term"},
@@ -675,7 +704,8 @@ int main(void)
         TEST(modifiers_set_their_flags),
         TEST(terms_fill_their_fields),
         TEST(aliases_bring_scale_unit_and_cpus),
-        TEST(a_family_of_pmus_gives_one_event_each),
+        TEST(a_family_of_pmus_is_one_event_in_parts),
+        TEST(a_generic_name_has_a_part_for_each_kind_of_core),
         TEST(generic_names_inside_a_core_pmu),
         TEST(a_missing_pmu_is_unavailable),
         TEST(tracepoints_and_globs),

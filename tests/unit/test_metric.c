@@ -15,11 +15,12 @@ enum {
 /* A script's function is here the number of the column that it doubles. */
 static struct pl_schema schema = {
     .events = 3,
+    .readings = 3,
     .count = COLUMNS,
     .columns = (struct pl_column[]){
         EVENT("cycles"),
-        EVENT("instructions"),
-        COLUMN("energy", .scale = 0.5),
+        EVENT_AT("instructions", INSTRUCTIONS),
+        COLUMN("energy", .scale = 0.5, .first = ENERGY, .parts = 1),
         COLUMN("ipc", .over = INSTRUCTIONS, .under = CYCLES, .factor = 1),
         COLUMN("double-ipc", .function = IPC),
         COLUMN("itself", .function = ITSELF),

@@ -359,7 +359,7 @@ static void expiry_makes_room_and_remembers_only_the_latest_totals(void **state)
 
 static void assert_refused(const char *event, const char *second, size_t events, const char *part)
 {
-    struct pl_column pair[] = {EVENT(event), EVENT(second)};
+    struct pl_column pair[] = {EVENT(event), EVENT_AT(second, 1)};
     struct pl_schema clashing = SCHEMA(pair, events);
 
     assert_int_equal(pl_rollup_new(&clashing, 10, &rollup, &error), -EINVAL);
