@@ -20,6 +20,10 @@ struct pl_target_spec {
     size_t process_count;
     struct pl_strings cgroups, command;
     struct pl_ids cpus;
+    /* The rest are perf stat's kinds of target, which no key of a watch names. */
+    struct pl_ids pids, tids; /* each with the tasks that it starts from now on */
+    /* With per = "cpu": a row for each of these on each CPU. "" is the whole CPU. */
+    struct pl_strings counted_cgroups;
 };
 
 /* An entry of `events` or `metrics`. The listed ones come first, then the keyed ones by name. */
@@ -48,6 +52,16 @@ struct pl_trigger_spec {
     uint64_t unix_ns;
 };
 
+/* Intervals as perf stat has them: counted from the start, and cut where counting is switched. */
+struct pl_pace_spec {
+    bool given;
+    bool whole;         /* the run is one interval, whatever `every` is */
+    bool delayed;       /* the run begins when counting is first switched on */
+    bool paused;        /* it begins at once, with counting off */
+    bool outlasts;      /* only the host ends it */
+    unsigned intervals; /* it counts no more than so many; or 0 */
+};
+
 struct pl_watch_spec {
     char *name;
     struct pl_target_spec target;
@@ -60,6 +74,8 @@ struct pl_watch_spec {
     unsigned max_series;
     struct pl_output_specs outputs;
     int on_row, on_interval;
+    struct pl_pace_spec pace;
+    bool verbatim; /* each event as written is a column, even if it repeats another or its name */
 };
 
 struct pl_alert_spec {

@@ -139,12 +139,16 @@ void pl_target_spec_clear(struct pl_target_spec *target)
     pl_strings_clear(&target->cgroups);
     pl_strings_clear(&target->command);
     pl_ids_clear(&target->cpus);
+    pl_ids_clear(&target->pids);
+    pl_ids_clear(&target->tids);
+    pl_strings_clear(&target->counted_cgroups);
     *target = (struct pl_target_spec){0};
 }
 
 bool pl_target_is_system(const struct pl_target_spec *target)
 {
-    return !target->process_count && !target->cgroups.count && !target->command.count;
+    return !target->process_count && !target->cgroups.count && !target->command.count &&
+           !target->pids.count && !target->tids.count;
 }
 
 size_t pl_target_pid_count(const struct pl_target_spec *target)
