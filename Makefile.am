@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -Ilib -isystem libperf/uapi \
-	$(patsubst -I%,-isystem %,$(LUA_CFLAGS)) \
+	$(patsubst -I%,-isystem %,$(LUA_CFLAGS) $(JANSSON_CFLAGS)) \
 	-DPL_VERSION='"$(VERSION)"' -DPL_LIBEXECDIR='"$(pkglibexecdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARN_CFLAGS)
 
@@ -42,7 +42,7 @@ include lib/action/sources.mk
 include lib/output/sources.mk
 include lib/run/sources.mk
 include lib/script/sources.mk
-libpmulua_la_LIBADD = libshim.la libkernelperf.la $(LUA_LIBS) -lm
+libpmulua_la_LIBADD = libshim.la libkernelperf.la $(LUA_LIBS) $(JANSSON_LIBS) -lm
 
 # The standard library is compiled in, so that the hosts need no files beside them.
 PRELUDE = scripts/guard.lua scripts/pmulua.lua
@@ -112,7 +112,6 @@ if HAVE_CMOCKA
 include tests/unit/unit.mk
 endif
 
-PYTHON = python3
 .PHONY: bench
 bench: all tests/bin/workload$(EXEEXT)
 	$(PYTHON) -B $(srcdir)/bench/bench.py .
@@ -130,10 +129,10 @@ confexamplesdir = $(examplesdir)/collectd
 dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)
 
 EXTRA_DIST = autogen.sh $(wildcard $(srcdir)/bench/*.py) \
-	lib/pmulua.map scripts tests/conftest.py tests/hardware tests/lint tests/system \
+	lib/event/compile_tables.py lib/pmulua.map scripts tests/conftest.py tests/hardware tests/lint tests/system \
 	tests/tools/client.c tests/tools/starve.c setup.cfg \
 	.clang-format .clang-tidy .luacheckrc .luarc.json
-CLEANFILES = $(BUILT_SOURCES)
+CLEANFILES = $(BUILT_SOURCES) lib/event/tables.bin
 
 distclean-local:
 	rm -rf libperf

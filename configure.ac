@@ -15,6 +15,11 @@ PKG_PROG_PKG_CONFIG
 PKG_CHECK_MODULES([LUA], [lua5.4], [],
   [PKG_CHECK_MODULES([LUA], [lua >= 5.4 lua < 5.5], [],
     [AC_MSG_ERROR([Lua 5.4 was not found; install liblua5.4-dev])])])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
+  [AC_MSG_ERROR([Jansson was not found; install libjansson-dev])])
+AC_ARG_VAR([PYTHON], [Python 3, which compiles the event tables])
+AC_CHECK_PROGS([PYTHON], [python3])
+test -n "$PYTHON" || AC_MSG_ERROR([Python 3 was not found; install python3])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h was not found; install uthash-dev])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])

@@ -112,6 +112,11 @@ struct pmulua_keys *pmulua_keys_add_kind(struct pmulua_keys *keys, const char *k
 
 /* pmu.events.NAME, as one text for the key "events". NULL if there is no such set. */
 const char *pmulua_event_set(const char *name);
+/*
+ * pmu.load_events: adds the events and metrics of a JSON file, in perf's layout or Intel's, for
+ * later watches and for a script that is loaded later. After a failure the session is as it was.
+ */
+int pmulua_session_load_events(struct pmulua_session *session, const char *path);
 /* pmu.define: gives an event a name that later watches can use. */
 int pmulua_session_define(struct pmulua_session *session, const char *name, const char *event);
 /*

@@ -1,8 +1,9 @@
-# PMULUA_LIBPERF: copies libperf from the kernel's source into ./libperf of the build tree.
+# PMULUA_LIBPERF: copies libperf and the vendors' event tables from the kernel's source into
+# ./libperf of the build tree.
 AC_DEFUN([PMULUA_LIBPERF], [
 AC_ARG_WITH([linux-source],
   [AS_HELP_STRING([--with-linux-source=DIR|TARBALL],
-    [kernel source that libperf is built from @<:@found in /usr/src@:>@])],
+    [kernel source of libperf and the event tables @<:@found in /usr/src@:>@])],
   [linux_source=$withval], [linux_source=])
 
 AC_MSG_CHECKING([for the kernel source])
@@ -21,20 +22,25 @@ AC_MSG_RESULT([${linux_source:-none}])
 test -e "$linux_source" || AC_MSG_ERROR([libperf is built from the kernel's source, and none was found.
 Install the package linux-source-6.12, or pass --with-linux-source=DIR|TARBALL.])
 
-# Unpacking takes ten seconds, so it is done again only when the source has changed.
-libperf_stamp=`ls -ldL --full-time "$linux_source"`
+libperf_tables=tools/perf/pmu-events/arch
+libperf_parts="tools/lib tools/include tools/arch $libperf_tables/x86 $libperf_tables/arm64"
+# Unpacking takes ten seconds, so it is done again only when the source or that list has changed.
+libperf_stamp="`ls -ldL --full-time "$linux_source"` $libperf_parts"
 if test "$libperf_stamp" != "`cat libperf/stamp 2>/dev/null`"; then
-  AC_MSG_NOTICE([copying libperf from $linux_source])
+  AC_MSG_NOTICE([copying libperf and the event tables from $linux_source])
   rm -rf libperf
   mkdir -p libperf/uapi/linux
   if test -d "$linux_source"; then
-    tar -C "$linux_source" -cf - tools/lib tools/include tools/arch | tar -C libperf -xf -
+    tar -C "$linux_source" -cf - $libperf_parts | tar -C libperf -xf -
   else
-    tar -C libperf -xf "$linux_source" --strip-components=1 --wildcards \
-      --no-wildcards-match-slash '*/tools/lib' '*/tools/include' '*/tools/arch'
+    printf '*/%s\n' $libperf_parts | tar -C libperf -xf "$linux_source" --strip-components=1 \
+      --wildcards --no-wildcards-match-slash -T -
   fi
-  test -f libperf/tools/lib/perf/evsel.c ||
-    AC_MSG_ERROR([$linux_source has no tools/lib/perf; name the source of Linux 6.1 or later])
+  for libperf_file in tools/lib/perf/evsel.c $libperf_tables/x86/mapfile.csv \
+      $libperf_tables/arm64/mapfile.csv; do
+    test -f libperf/$libperf_file ||
+      AC_MSG_ERROR([$linux_source has no $libperf_file; name the source of Linux 6.1 or later])
+  done
   # Everything must agree with libperf on the size of perf_event_attr.
   cp libperf/tools/include/uapi/linux/perf_event.h libperf/uapi/linux/
   echo "$libperf_stamp" >libperf/stamp

@@ -162,6 +162,7 @@
 ---@class pmulua.Core
 ---@field watch fun(keys: pmulua.WatchKeys): pmulua.Watch
 ---@field define fun(name: string, event: string)
+---@field load_events fun(path: string)
 ---@field supported fun(event: string): boolean, string?
 ---@field emit fun(keys: pmulua.EmitKeys)
 ---@field mark fun(name: string)
@@ -221,6 +222,7 @@ local pmu = {
   version = core.version,
   watch = core.watch,
   define = core.define,
+  load_events = core.load_events,
   supported = core.supported,
   emit = core.emit,
   mark = core.mark,

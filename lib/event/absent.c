@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* PMUs that other machines have, and why this one does not. */
+#include <fcntl.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 #if defined(__x86_64__) || defined(__i386__)
 #include <cpuid.h>
 #endif
 
 #include "base/file.h"
-#include "event/parser.h"
-#include "event/sysfs.h"
-
-#define SEE_CHECK "\"pmulua check\" shows what it has"
+#include "event/shelf.h"
 
 static const struct known {
     const char *pattern;
@@ -93,16 +93,32 @@ const char *pl_event_no_pmu_reason(void)
 {
     if (is_virtual())
         return "this virtual machine exposes no hardware counters; turn on its virtual PMU or use "
-               "software events such as task-clock; " SEE_CHECK;
+               "software events such as task-clock; " PL_SEE_LIST;
     return "the kernel found no hardware counters on this machine; look for \"PMU\" in dmesg or "
-           "use software events such as task-clock; " SEE_CHECK;
+           "use software events such as task-clock; " PL_SEE_LIST;
 }
 
-static void explain(const struct known *entry, const char *pmu, const struct pl_dir *pmus,
-                    struct pl_error *reason)
+static const struct known *look_up(const char *pmu)
 {
+    for (size_t i = 0; i < PL_COUNT(known); i++)
+        if (fnmatch(known[i].pattern, pmu, 0) == 0)
+            return &known[i];
+    return NULL;
+}
+
+void pl_absent_explain(const char *pmu, const struct pl_dir *pmus, struct pl_error *reason)
+{
+    static const struct known any_unit = {"", PL_EVENT_UNCORE,
+                                          "a processor with that unit and its driver"};
+    const struct known *entry = look_up(pmu) ? look_up(pmu) : &any_unit;
+    char path[PATH_MAX];
     struct pl_suggest suggest = {.word = pmu};
 
+    snprintf(path, sizeof(path), PL_PMU_ROOT, pl_sysfs());
+    if (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0 && errno == EACCES) {
+        pl_error_set(reason, "no permission to read %s; run as root", path);
+        return;
+    }
     for (size_t i = 0; i < pmus->count; i++) {
         const char *present = pl_dir_name(pmus, i);
 
@@ -123,20 +139,12 @@ static void explain(const struct known *entry, const char *pmu, const struct pl_
                      entry->class == PL_EVENT_UNCORE && is_virtual()
                          ? ", and is seldom passed to a virtual machine"
                          : "",
-                     pl_suggest_hint(&suggest, SEE_CHECK));
+                     pl_suggest_hint(&suggest, PL_SEE_LIST));
 }
 
-int pl_absent_find(struct pl_parser *parser, const struct pl_phrase *phrase)
+int pl_absent_add(struct pl_parser *parser, const struct pl_phrase *phrase,
+                  enum pl_event_class class, const char *reason)
 {
-    const struct known *entry = NULL;
-    struct pl_error reason;
-    struct pl_dir pmus;
-
-    for (size_t i = 0; i < PL_COUNT(known) && !entry; i++)
-        if (fnmatch(known[i].pattern, phrase->head, 0) == 0)
-            entry = &known[i];
-    if (!entry)
-        return 0;
     /* What is wrong on every machine is an error on this one too. */
     for (size_t i = 0; i < phrase->terms.count; i++) {
         int status = pl_term_refuse_tool_option(&phrase->terms.items[i], parser->error);
@@ -146,13 +154,20 @@ int pl_absent_find(struct pl_parser *parser, const struct pl_phrase *phrase)
             return status;
         }
     }
-    if (pl_sysfs_list_pmus(&pmus) == -EACCES)
-        pl_error_set(&reason, "no permission to read " PL_PMU_ROOT "; run as root", pl_sysfs());
-    else
-        explain(entry, phrase->head, &pmus, &reason);
-    pl_dir_free(&pmus);
-    int status = pl_event_add_unavailable(parser, phrase->written, entry->class, reason.text);
+    int status = pl_event_add_unavailable(parser, phrase->written, class, reason);
     return status < 0 ? status : 1;
+}
+
+int pl_absent_find(struct pl_parser *parser, const struct pl_phrase *phrase)
+{
+    const struct known *entry = look_up(phrase->head);
+    struct pl_error reason;
+    int status = pl_parser_shelve(parser);
+
+    if (status < 0 || (!entry && !pl_elsewhere_has_pmu(parser->shelf, phrase->head)))
+        return status;
+    pl_absent_explain(phrase->head, &parser->shelf->pmus, &reason);
+    return pl_absent_add(parser, phrase, entry ? entry->class : PL_EVENT_UNCORE, reason.text);
 }
 
 void pl_absent_offer(struct pl_suggest *suggest)

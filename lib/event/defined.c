@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "event/parser.h"
+#include "event/vendor.h"
 
 enum {
     LONGEST_NAME = 127
@@ -112,6 +113,9 @@ int pl_event_define(struct pl_event_names *names, const char *name, const char *
 
 void pl_event_names_clear(struct pl_event_names *names)
 {
-    while (names && names->count > 0)
+    if (!names)
+        return;
+    while (names->count > 0)
         drop_last(names);
+    pl_vendor_unload(names);
 }

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/buf.h"
-#include "event/parser.h"
+#include "event/shelf.h"
 
 struct perf_event_attr pl_event_default_attr(void)
 {
@@ -112,6 +112,9 @@ int pl_event_parse(struct pl_event_list *list, const char *text, const struct pl
         status = name_clock_units(list, count, error);
     if (parser.tracefs >= 0)
         close(parser.tracefs);
+    if (parser.shelf)
+        pl_shelf_close(parser.shelf);
+    free(parser.shelf);
     if (status < 0) {
         pl_event_list_cut(list, count);
         list->groups = groups;

@@ -63,12 +63,14 @@ struct pl_event_list {
     unsigned groups; /* the highest group number so far */
 };
 
-/* Names made with pmu.define. */
+/* Names made with pmu.define, and those of users' JSON files. */
 struct pl_event_names {
     struct pl_event_name {
         char *name, *text;
     } * items;
     size_t count;
+    struct pl_table *files;
+    size_t file_count;
 };
 
 /* Appends the events of `text`. On failure the list is as it was. `names` may be NULL. */

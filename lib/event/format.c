@@ -2,14 +2,15 @@
 #include "event/format.h"
 
 #include <inttypes.h>
-#include <locale.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buf.h"
 #include "base/file.h"
-#include "event/sysfs.h"
+#include "base/topology.h"
+#include "event/fields.h"
+#include "event/shelf.h"
 
 enum {
     FILE_SIZE = 4096 + 1
@@ -19,12 +20,13 @@ struct encoder {
     struct pl_event *event;
     const char *pmu;
     const struct pl_terms *terms;
+    const struct pl_shelf *shelf;
     struct pl_error *error;
     struct pl_dir fields, aliases;
     /* As in perf, config= replaces a word, and fields are ORed into it wherever they stand. */
     uint64_t words[PL_EVENT_CONFIGS], bits[PL_EVENT_CONFIGS];
-    const char *named; /* the alias or generic name, once there is one */
-    bool generic;
+    const char *named; /* the alias, vendor's or generic name, once there is one */
+    bool generic, per_package;
 };
 
 static int unreadable(const struct encoder *encoder, int status)
@@ -66,10 +68,10 @@ static bool parse_field(const char *description, int *index, uint64_t *mask)
     return *index >= 0 && *mask != 0;
 }
 
-static int set_field(struct encoder *encoder, const char *field, const struct pl_term *term)
+static int set_field(struct encoder *encoder, const char *field, uint64_t value)
 {
     char text[256];
-    uint64_t value, mask;
+    uint64_t mask;
     int index;
     int status = (int)pl_file_read(text, sizeof(text), PL_PMU_ROOT "/%s/format/%s", pl_sysfs(),
                                    encoder->pmu, field);
@@ -78,9 +80,6 @@ static int set_field(struct encoder *encoder, const char *field, const struct pl
         return unreadable(encoder, status);
     if (!parse_field(text, &index, &mask))
         return garbled(encoder, field, text);
-    status = pl_term_value(term, &value, encoder->error);
-    if (status < 0)
-        return status;
     uint64_t most = UINT64_MAX >> (64 - __builtin_popcountll(mask));
     if (value > most)
         return pl_fail(encoder->error, ERANGE,
@@ -93,18 +92,31 @@ static int set_field(struct encoder *encoder, const char *field, const struct pl
     return 0;
 }
 
+static bool has_term(const struct encoder *encoder, const char *key)
+{
+    return pl_term_config_index(key) >= 0 || pl_dir_find(&encoder->fields, key, false);
+}
+
+static int set_value(struct encoder *encoder, const char *key, uint64_t value)
+{
+    int index = pl_term_config_index(key);
+
+    if (index < 0)
+        return set_field(encoder, key, value);
+    encoder->words[index] = value;
+    return 0;
+}
+
 /* A config word or a field: 1 if the term is one, 0 if not, or a negative errno. */
 static int set_number(struct encoder *encoder, const struct pl_term *term)
 {
-    int index = pl_term_config_index(term->key), status;
-    const char *field = pl_dir_find(&encoder->fields, term->key, false);
+    uint64_t value;
 
-    if (index >= 0)
-        status = pl_term_value(term, &encoder->words[index], encoder->error);
-    else if (field)
-        status = set_field(encoder, field, term);
-    else
+    if (!has_term(encoder, term->key))
         return 0;
+    int status = pl_term_value(term, &value, encoder->error);
+    if (status == 0)
+        status = set_value(encoder, term->key, value);
     return status < 0 ? status : 1;
 }
 
@@ -120,29 +132,27 @@ static int read_optional(const struct encoder *encoder, char text[FILE_SIZE], co
     return size < 0 ? unreadable(encoder, (int)size) : 1;
 }
 
+static int set_unit(struct encoder *encoder, const char *unit)
+{
+    encoder->event->unit = *unit ? strdup(unit) : NULL;
+    return encoder->event->unit || !*unit ? 0 : pl_no_memory(encoder->error);
+}
+
 static int read_scale_and_unit(struct encoder *encoder, const char *alias)
 {
-    struct pl_event *event = encoder->event;
-    char text[FILE_SIZE], *end;
+    char text[FILE_SIZE];
+    const char *rest = "";
     int found = read_optional(encoder, text, "events/", alias, ".scale");
 
     if (found < 0)
         return found;
-    if (found) {
-        locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
-
-        if (!plain)
-            return pl_no_memory(encoder->error);
-        event->scale = strtod_l(text, &end, plain);
-        freelocale(plain);
-        if (*pl_term_trim(end) || !isfinite(event->scale) || event->scale <= 0)
-            return garbled(encoder, alias, text);
-    }
+    int status = found ? pl_term_scale(text, &encoder->event->scale, &rest) : 0;
+    if (status == -ENOMEM)
+        return pl_no_memory(encoder->error);
+    if (status < 0 || *rest)
+        return garbled(encoder, alias, text);
     found = read_optional(encoder, text, "events/", alias, ".unit");
-    if (found <= 0 || !text[0])
-        return found < 0 ? found : 0;
-    event->unit = strdup(text);
-    return event->unit ? 0 : pl_no_memory(encoder->error);
+    return found <= 0 ? found : set_unit(encoder, text);
 }
 
 static int set_alias_term(struct encoder *encoder, const char *alias, const struct pl_term *term)
@@ -190,6 +200,45 @@ static int set_alias(struct encoder *encoder, const char *alias)
     return status < 0 ? status : read_scale_and_unit(encoder, alias);
 }
 
+static int set_vendor_field(struct encoder *encoder, const struct pl_field *field)
+{
+    static const char *const thresholds[] = {"thresh", "threshold"};
+    const char *term = field->term;
+
+    /* Uncore drivers have other words for it. */
+    for (size_t i = 0; strcmp(field->term, "cmask") == 0 && i < PL_COUNT(thresholds); i++)
+        if (!has_term(encoder, term) && has_term(encoder, thresholds[i]))
+            term = thresholds[i];
+    if (!has_term(encoder, term))
+        return pl_fail(
+            encoder->error, ENODEV,
+            "it needs the term \"%s\", which PMU \"%s\" lacks here; a virtual machine or "
+            "an old kernel may hide it",
+            term, encoder->pmu);
+    int status = set_value(encoder, term, field->value);
+    return status == -ERANGE ? -ENODEV : status;
+}
+
+static int set_vendor_event(struct encoder *encoder, struct pl_entry entry)
+{
+    const char *alias = pl_dir_find(&encoder->aliases, pl_entry_name(entry), true);
+    struct pl_fields fields;
+    int status = claim_name(encoder, pl_entry_name(entry));
+
+    encoder->event->class = pl_unit_is_core(entry) ? PL_EVENT_HARDWARE : PL_EVENT_UNCORE;
+    if (status == 0)
+        status = pl_fields_read(&fields, entry, encoder->error);
+    for (size_t i = 0; status == 0 && i < fields.count; i++)
+        status = set_vendor_field(encoder, &fields.items[i]);
+    if (status < 0)
+        return status;
+    encoder->per_package = pl_entry_flag(entry, "PerPkg");
+    if (fields.scale == 0)
+        return alias ? read_scale_and_unit(encoder, alias) : 0;
+    encoder->event->scale = fields.scale;
+    return set_unit(encoder, fields.unit);
+}
+
 /* cpu/cycles/: 1 if the word is a generic name that this PMU can take. */
 static int set_generic(struct encoder *encoder, const char *word)
 {
@@ -224,6 +273,11 @@ static int unknown_term(const struct encoder *encoder, const struct pl_term *ter
 
     if (status < 0)
         return status;
+    if (!term->value && encoder->shelf)
+        status = pl_elsewhere_explain(encoder->shelf, term->key, encoder->pmu,
+                                      &encoder->event->class, encoder->error);
+    if (status < 0)
+        return status;
     if (pl_dir_find(&encoder->aliases, term->key, true))
         return pl_fail(encoder->error, EINVAL,
                        "\"%s\" is an event and takes no value; write %s/%s/", term->key,
@@ -236,10 +290,13 @@ static int unknown_term(const struct encoder *encoder, const struct pl_term *ter
     }
     pl_suggest_offer(&suggest, "name");
     pl_suggest_offer(&suggest, "config");
+    if (!term->value && encoder->shelf)
+        pl_shelf_offer(encoder->shelf, &suggest);
     if (!term->value && encoder->aliases.count > 0) {
         for (size_t i = 0; i < encoder->aliases.count; i++)
             pl_suggest_offer(&suggest, pl_dir_name(&encoder->aliases, i));
-        snprintf(known, sizeof(known), PL_PMU_ROOT "/%s lists them under events and format",
+        snprintf(known, sizeof(known),
+                 "\"pmulua list\" shows its events, and " PL_PMU_ROOT "/%s/format its terms",
                  pl_sysfs(), encoder->pmu);
     }
     if (!term->value && pl_sysfs_is_core(encoder->pmu))
@@ -252,21 +309,25 @@ static int unknown_term(const struct encoder *encoder, const struct pl_term *ter
                    pl_suggest_hint(&suggest, known));
 }
 
-static const char *alias_of(const struct encoder *encoder, const struct pl_term *term)
+/* What would be the name of an event, if the term is one: NAME, NAME=1 or event=NAME. */
+static const char *name_in(const struct encoder *encoder, const struct pl_term *term)
 {
     if (term->value && strcmp(term->key, "event") == 0)
-        return pl_dir_find(&encoder->aliases, term->value, true);
-    if ((term->value && strcmp(term->value, "1") != 0) ||
-        pl_dir_find(&encoder->fields, term->key, false))
+        return term->value;
+    if ((term->value && strcmp(term->value, "1") != 0) || has_term(encoder, term->key))
         return NULL;
-    return pl_dir_find(&encoder->aliases, term->key, true);
+    return term->key;
 }
 
 static int set_term(struct encoder *encoder, const struct pl_term *term)
 {
-    const char *alias = alias_of(encoder, term);
+    const char *name = name_in(encoder, term);
+    const char *alias = name ? pl_dir_find(&encoder->aliases, name, true) : NULL;
+    struct pl_entry entry;
     uint64_t code;
 
+    if (name && encoder->shelf && pl_shelf_find(encoder->shelf, name, encoder->pmu, &entry))
+        return set_vendor_event(encoder, entry);
     if (alias)
         return set_alias(encoder, alias);
     int found = set_number(encoder, term);
@@ -310,6 +371,29 @@ static int read_type(struct encoder *encoder)
     return 0;
 }
 
+/* Every CPU of a package would read the same count, so one of each stands for it. */
+static int choose_cpus(struct encoder *encoder)
+{
+    struct pl_topology topology = {0};
+    struct pl_buf cpus = {0};
+    int status = pl_topology_read(&topology, encoder->error);
+
+    for (size_t i = 0; status == 0 && i < topology.count; i++) {
+        const struct pl_place *place = &topology.cpus[i], *first = topology.cpus;
+
+        while (first->socket != place->socket || first->die != place->die)
+            first++;
+        if (first == place)
+            pl_buf_printf(&cpus, "%s%u", i ? "," : "", place->cpu);
+    }
+    pl_topology_clear(&topology);
+    if (status == 0 && !pl_buf_text(&cpus))
+        status = pl_no_memory(encoder->error);
+    encoder->event->class = PL_EVENT_UNCORE;
+    encoder->event->cpus = cpus.data;
+    return status;
+}
+
 static int classify(struct encoder *encoder)
 {
     struct pl_event *event = encoder->event;
@@ -327,6 +411,8 @@ static int classify(struct encoder *encoder)
         if (found > 0)
             event->class = PL_EVENT_UNCORE;
     }
+    if (found == 0 && encoder->per_package)
+        return choose_cpus(encoder);
     if (found <= 0)
         return found;
     event->cpus = strdup(cpus);
@@ -334,9 +420,10 @@ static int classify(struct encoder *encoder)
 }
 
 int pl_format_encode(struct pl_event *event, const char *pmu, const struct pl_terms *terms,
-                     struct pl_error *error)
+                     const struct pl_shelf *shelf, struct pl_error *error)
 {
-    struct encoder encoder = {.event = event, .pmu = pmu, .terms = terms, .error = error};
+    struct encoder encoder = {
+        .event = event, .pmu = pmu, .terms = terms, .shelf = shelf, .error = error};
     int status = pl_sysfs_list_fields(&encoder.fields, pmu);
 
     if (status == 0)

@@ -5,8 +5,11 @@
 
 #include "event/parser.h"
 
-/* Fills in all of `event` but its name. `pmu` comes from a listing of sysfs. */
+/*
+ * Fills in all of `event` but its name. `pmu` comes from a listing of sysfs. Without a shelf, no
+ * term is a vendor's name. -ENODEV says that the event is sound, but not for this machine.
+ */
 int pl_format_encode(struct pl_event *event, const char *pmu, const struct pl_terms *terms,
-                     struct pl_error *error);
+                     const struct pl_shelf *shelf, struct pl_error *error);
 
 #endif

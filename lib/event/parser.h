@@ -16,6 +16,7 @@ enum {
 
 /* For the user's own text in a message: cut short, so that the remedy after it survives. */
 #define PL_QUOTED "\"%.200s\""
+#define PL_SEE_LIST "\"pmulua list\" shows what it has"
 
 struct pl_terms {
     struct pl_term {
@@ -40,7 +41,8 @@ struct pl_parser {
     struct pl_event_names names; /* the definitions in scope; borrowed */
     struct pl_error *error;
     unsigned depth;
-    int tracefs; /* its events directory, or -1 until it is needed */
+    struct pl_shelf *shelf; /* this machine's PMUs and vendor tables; NULL until they are needed */
+    int tracefs;            /* its events directory, or -1 until it is needed */
     /* For each event of the list, how a group's modifiers join its name. */
     struct pl_naming {
         bool fixed;      /* by name= */
@@ -83,6 +85,8 @@ bool pl_term_is_space(char c);
 char *pl_term_trim(char *text);
 /* Decimal or 0x hexadecimal. As in perf, a leading 0 does not mean octal. */
 bool pl_term_number(const char *text, uint64_t *value);
+/* A number above 0, which `unit` follows: 0, -EINVAL or -ENOMEM. */
+int pl_term_scale(const char *text, double *scale, const char **unit);
 /* rNNN or r0xNNN. */
 bool pl_term_raw(const char *text, uint64_t *value);
 /* Splits `text` in place. */
@@ -114,9 +118,17 @@ void pl_defined_offer(const struct pl_parser *parser, struct pl_suggest *suggest
 int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase);
 /* A generic event or a raw code, for each core PMU. 0 unless there are several. */
 int pl_cores_find(struct pl_parser *parser, const char *word, const struct perf_event_attr *attr);
-/* An alias without its PMU, for each PMU that has it. */
+/* A vendor's name or an alias in sysfs, without its PMU, for each PMU that has it. */
 int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase);
 void pl_alias_offer(const struct pl_parser *parser, struct pl_suggest *suggest);
+
+/* elsewhere.c */
+/* A vendor's name that no PMU here has: an unavailable event. */
+int pl_elsewhere_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase);
+/* The vendor's names for this machine. */
+void pl_vendor_offer(const struct pl_parser *parser, struct pl_suggest *suggest);
+/* Those of every CPU, unless there is a suggestion already. */
+void pl_elsewhere_offer(struct pl_suggest *suggest);
 
 /* proc.c */
 /* proc/NAME/ */
@@ -127,6 +139,9 @@ void pl_proc_offer(struct pl_suggest *suggest);
 /* absent.c */
 /* PMU/TERMS/ for a PMU that other machines have: an unavailable event. */
 int pl_absent_find(struct pl_parser *parser, const struct pl_phrase *phrase);
+/* Adds the phrase as an unavailable event, unless it is wrong on every machine: 1, or an errno. */
+int pl_absent_add(struct pl_parser *parser, const struct pl_phrase *phrase,
+                  enum pl_event_class class, const char *reason);
 /* The PMUs of this machine, then those of others. */
 void pl_absent_offer(struct pl_suggest *suggest);
 

@@ -3,36 +3,26 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "event/format.h"
-#include "event/sysfs.h"
+#include "event/shelf.h"
 
 /* Encodes the event that was just added. */
 static int encode(struct pl_parser *parser, struct pl_event *event, const char *pmu,
                   const struct pl_terms *terms, const struct pl_phrase *phrase)
 {
-    int status = pl_format_encode(event, pmu, terms, parser->error);
+    int status = pl_format_encode(event, pmu, terms, parser->shelf, parser->error);
 
-    if (status == -EACCES) {
+    if (status == -EACCES || status == -ENODEV) {
+        event->attr = pl_event_default_attr();
         event->attr.type = PL_EVENT_NO_TYPE;
-        event->class = PL_EVENT_HARDWARE;
+        if (event->class != PL_EVENT_UNCORE)
+            event->class = PL_EVENT_HARDWARE;
         event->unavailable = strdup(parser->error->text);
         return event->unavailable ? 1 : pl_no_memory(parser->error);
     }
     if (status < 0)
         pl_error_prefix(parser->error, "event " PL_QUOTED ": ", phrase->written);
     return status < 0 ? status : 1;
-}
-
-/* A sysfs that is closed to us is a machine without PMUs; any other failure is reported. */
-static int check_listing(struct pl_parser *parser, int status)
-{
-    if (status == 0 || status == -EACCES)
-        return 0;
-    if (status == -ENOMEM)
-        return pl_no_memory(parser->error);
-    return pl_fail(parser->error, -status, "cannot read " PL_PMU_ROOT ": %s", pl_sysfs(),
-                   strerror(-status));
 }
 
 /* "uncore_imc" is the family of uncore_imc_0, uncore_imc_1, ... */
@@ -62,13 +52,15 @@ static bool matches(const char *pmu, const char *word)
 
 int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase)
 {
-    struct pl_dir pmus;
-    int found = check_listing(parser, pl_sysfs_list_pmus(&pmus));
-    const char *exact = pl_dir_find(&pmus, phrase->head, false);
     size_t first = parser->list->count;
+    int found = pl_parser_shelve(parser);
 
-    for (size_t i = 0; found >= 0 && i < pmus.count; i++) {
-        const char *pmu = pl_dir_name(&pmus, i);
+    if (found < 0)
+        return found;
+    const struct pl_dir *pmus = &parser->shelf->pmus;
+    const char *exact = pl_dir_find(pmus, phrase->head, false);
+    for (size_t i = 0; found >= 0 && i < pmus->count; i++) {
+        const char *pmu = pl_dir_name(pmus, i);
         struct pl_event *event;
 
         if (exact ? pmu != exact : !matches(pmu, phrase->head))
@@ -77,7 +69,6 @@ int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase)
         if (found == 0)
             found = encode(parser, event, pmu, &phrase->terms, phrase);
     }
-    pl_dir_free(&pmus);
     if (found > 0)
         pl_event_join(parser->list, first);
     return found;
@@ -110,7 +101,7 @@ int pl_cores_find(struct pl_parser *parser, const char *word, const struct perf_
 
     if (pl_sysfs_count_cores() < 2)
         return 0;
-    int found = check_listing(parser, pl_sysfs_list_pmus(&pmus));
+    int found = pl_sysfs_check_listing(pl_sysfs_list_pmus(&pmus), parser->error);
     for (size_t i = 0; found >= 0 && i < pmus.count; i++) {
         if (pl_sysfs_is_core(pl_dir_name(&pmus, i)))
             found = add_on_core(parser, pl_dir_name(&pmus, i), word, attr);
@@ -138,26 +129,42 @@ static int add_alias(struct pl_parser *parser, const char *pmu, const char *word
     return status < 0 ? status : encode(parser, event, pmu, &terms, phrase);
 }
 
+/* 1, 0 or a negative errno. */
+static int has_name(struct pl_parser *parser, const char *pmu, const char *word, bool of_vendor)
+{
+    struct pl_entry entry;
+    struct pl_dir aliases;
+
+    if (of_vendor && pl_shelf_find(parser->shelf, word, pmu, &entry))
+        return 1;
+    if (of_vendor && pl_sysfs_is_box(pmu))
+        return 0;
+    int found = pl_sysfs_check_listing(pl_sysfs_list_aliases(&aliases, pmu), parser->error);
+    if (found == 0)
+        found = pl_dir_find(&aliases, word, true) != NULL;
+    pl_dir_free(&aliases);
+    return found;
+}
+
 int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase)
 {
-    struct pl_dir pmus, aliases;
-    int found = check_listing(parser, pl_sysfs_list_pmus(&pmus));
     size_t first = parser->list->count;
+    struct pl_entry entry;
+    int status = pl_parser_shelve(parser);
 
-    for (size_t i = 0; found >= 0 && i < pmus.count; i++) {
-        const char *pmu = pl_dir_name(&pmus, i);
-        int status = check_listing(parser, pl_sysfs_list_aliases(&aliases, pmu));
-
-        if (status < 0)
-            found = status;
-        else if (pl_dir_find(&aliases, word, true))
-            found = add_alias(parser, pmu, word, phrase);
-        pl_dir_free(&aliases);
+    if (status < 0)
+        return status;
+    const struct pl_dir *pmus = &parser->shelf->pmus;
+    bool of_vendor = pl_shelf_has(parser->shelf, word, &entry);
+    for (size_t i = 0; status >= 0 && i < pmus->count; i++) {
+        status = has_name(parser, pl_dir_name(pmus, i), word, of_vendor);
+        if (status > 0)
+            status = add_alias(parser, pl_dir_name(pmus, i), word, phrase);
     }
-    pl_dir_free(&pmus);
-    if (found > 0)
-        pl_event_join(parser->list, first);
-    return found;
+    if (status < 0 || parser->list->count == first)
+        return status;
+    pl_event_join(parser->list, first);
+    return 1;
 }
 
 void pl_alias_offer(const struct pl_parser *parser, struct pl_suggest *suggest)

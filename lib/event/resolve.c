@@ -12,6 +12,7 @@ static const struct {
     {pl_defined_find, pl_defined_offer},
     {pl_generic_find, pl_generic_offer},
     {pl_alias_find, pl_alias_offer},
+    {pl_elsewhere_find, pl_vendor_offer},
 };
 
 static int find_name(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase)
@@ -32,16 +33,19 @@ static void offer_names(const struct pl_parser *parser, struct pl_suggest *sugge
 static int unknown_event(struct pl_parser *parser, const char *word)
 {
     struct pl_suggest suggest = {.word = word};
-    const char *remedy = "use a name such as cycles or page-faults, pmu/term=value/, "
-                         "subsystem:tracepoint or mem:ADDRESS";
+    const char *remedy =
+        "use a name that \"pmulua list\" shows, such as cycles or page-faults, pmu/term=value/, "
+        "subsystem:tracepoint or mem:ADDRESS";
 
     if (strpbrk(word, " \t\r\n"))
         remedy = "separate events with commas";
     else if (strchr(word, '.'))
-        remedy = "vendor names are not built in, so give its encoding, as in "
-                 "cpu/event=0xc0,umask=0x00/";
+        remedy = "look for it with \"pmulua list\", load its vendor's JSON file, or give its "
+                 "encoding, as in cpu/event=0xc0,umask=0x00/";
     offer_names(parser, &suggest);
     pl_proc_offer(&suggest);
+    if (strchr(word, '.'))
+        pl_elsewhere_offer(&suggest);
     return pl_fail(parser->error, ENOENT, "unknown event " PL_QUOTED "; %s", word,
                    pl_suggest_hint(&suggest, remedy));
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "event/table.h"
 
 static int is_visible(const struct dirent *entry)
 {
@@ -78,6 +79,16 @@ int pl_sysfs_list_aliases(struct pl_dir *dir, const char *pmu)
     return unless_missing(list(dir, AT_FDCWD, path, is_alias, by_bytes));
 }
 
+int pl_sysfs_check_listing(int status, struct pl_error *error)
+{
+    if (status == 0 || status == -EACCES)
+        return 0;
+    if (status == -ENOMEM)
+        return pl_no_memory(error);
+    return pl_fail(error, -status, "cannot read " PL_PMU_ROOT ": %s", pl_sysfs(),
+                   strerror(-status));
+}
+
 void pl_dir_free(struct pl_dir *dir)
 {
     for (size_t i = 0; i < dir->count; i++)
@@ -86,35 +97,28 @@ void pl_dir_free(struct pl_dir *dir)
     *dir = (struct pl_dir){0};
 }
 
-static int lower(char c)
-{
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
-/* Not strcasecmp: in a Turkish locale, I is not the capital of i. */
-static bool same_letters(const char *a, const char *b)
-{
-    for (; lower(*a) == lower(*b); a++, b++)
-        if (!*a)
-            return true;
-    return false;
-}
-
 const char *pl_dir_find(const struct pl_dir *dir, const char *name, bool any_case)
 {
     for (size_t i = 0; i < dir->count; i++) {
         const char *entry = pl_dir_name(dir, i);
 
-        if (any_case ? same_letters(entry, name) : strcmp(entry, name) == 0)
+        if (any_case ? pl_name_compare(entry, name) == 0 : strcmp(entry, name) == 0)
             return entry;
     }
     return NULL;
+}
+
+bool pl_sysfs_is_box(const char *pmu)
+{
+    return strncmp(pmu, "uncore_", strlen("uncore_")) == 0;
 }
 
 bool pl_sysfs_is_core(const char *pmu)
 {
     char cpus[8];
 
+    if (pl_sysfs_is_box(pmu))
+        return false;
     return strcmp(pmu, "cpu") == 0 || strcmp(pmu, "cpum_cf") == 0 ||
            pl_file_read(cpus, sizeof(cpus), PL_PMU_ROOT "/%s/cpus", pl_sysfs(), pmu) >= 0;
 }

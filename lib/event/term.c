@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The key=value terms between slashes, and their numbers. Nothing here depends on the locale. */
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "event/parser.h"
@@ -47,6 +50,21 @@ static bool has_hex_prefix(const char *text)
 bool pl_term_number(const char *text, uint64_t *value)
 {
     return has_hex_prefix(text) ? parse_digits(text + 2, 16, value) : parse_digits(text, 10, value);
+}
+
+int pl_term_scale(const char *text, double *scale, const char **unit)
+{
+    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
+    char *end;
+
+    if (!plain)
+        return -ENOMEM;
+    *scale = strtod_l(text, &end, plain);
+    freelocale(plain);
+    while (pl_term_is_space(*end))
+        end++;
+    *unit = end;
+    return isfinite(*scale) && *scale > 0 ? 0 : -EINVAL;
 }
 
 bool pl_term_raw(const char *text, uint64_t *value)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Watches and alerts that a program declares with no script. */
+#include "event/vendor.h"
 #include "run/api_keys.h"
 #include "run/session.h"
 
@@ -48,6 +49,15 @@ int pmulua_session_define(struct pmulua_session *session, const char *name, cons
     int result = check_open(session);
 
     return result ? result : pl_event_define(&session->names, name, event, &session->error);
+}
+
+int pmulua_session_load_events(struct pmulua_session *session, const char *path)
+{
+    if (session->sealed)
+        return pl_fail(&session->error, EINVAL,
+                       "it is too late to load events; do it before the watches that name them");
+    return pl_vendor_load(&session->names, path, session->host == PMULUA_HOST_DAEMON,
+                          &session->error);
 }
 
 int pmulua_session_add_watch_at(struct pmulua_session *session, const struct pmulua_keys *keys,

@@ -133,6 +133,18 @@ static int define(lua_State *lua)
     return 0;
 }
 
+static int load_events(lua_State *lua)
+{
+    size_t size;
+    const char *path = lua_type(lua, 1) == LUA_TSTRING ? lua_tolstring(lua, 1, &size) : NULL;
+
+    if (!path || strlen(path) != size || lua_gettop(lua) > 1)
+        return luaL_error(lua, "pmu.load_events takes the path of one JSON file; write "
+                               "pmu.load_events \"events.json\"");
+    check(lua, pmulua_session_load_events(session_of(lua), path));
+    return 0;
+}
+
 static int supported(lua_State *lua)
 {
     struct pl_error why;
@@ -218,6 +230,7 @@ void pl_script_push_core(lua_State *lua)
     static const luaL_Reg functions[] = {
         {"watch", new_watch},
         {"define", define},
+        {"load_events", load_events},
         {"supported", supported},
         {"emit", emit},
         {"mark", mark},

@@ -120,6 +120,7 @@ static int set_up(void **state)
 {
     (void)state;
     use("server");
+    setenv("PERF_CPUID", "GenuineIntel-6-8F-8", 1);
     return 0;
 }
 
@@ -435,7 +436,7 @@ static void mistakes_get_their_own_messages(void **state)
         {"l1-dcache-load-misses", "did you mean \"L1-dcache-load-misses\"?"},
         {"energy_pkg", "did you mean \"energy-pkg\"?"},
         {"zzzzzz", "unknown event \"zzzzzz\"; use a name"},
-        {"INST_RETIRED.ANY", "vendor names"},
+        {"NO_SUCH.THING_AT_ALL", "JSON file"},
         {"cycles instructions", "with commas"},
         {"energy-pkg.scale", "unknown event"},
         {"r10000000000000000", "unknown event"},
@@ -471,7 +472,7 @@ static void mistakes_get_their_own_messages(void **state)
         {"cpu/zzzzzz=1/", "ldlat, umask"},
         {"cpu/mem-lodas/", "did you mean \"mem-loads\"?"},
         {"cpu/cycels/", "did you mean \"cycles\"?"},
-        {"cpu/faults/", "lists them"},
+        {"cpu/faults/", "pmulua list"},
         {"cpu/mem-loads=2/", "takes no value"},
         {"cpu/mem-loads,read/", "two events"},
         {"cpu/by-unit/", "write cpu/by-unit,umask=N/"},
