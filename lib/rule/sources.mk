@@ -5,6 +5,11 @@ libpmulua_la_SOURCES += \
 	%D%/alert.h \
 	%D%/budget.c \
 	%D%/budget.h \
+	%D%/expr.c \
+	%D%/expr.h \
+	%D%/expr_compile.c \
+	%D%/expr_token.c \
+	%D%/expr_token.h \
 	%D%/latch.c \
 	%D%/latch.h \
 	%D%/cadence.c \
