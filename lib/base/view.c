@@ -17,8 +17,13 @@ void pl_schema_clear(struct pl_schema *schema)
     for (size_t i = 0; i < schema->count; i++) {
         free(schema->columns[i].name);
         free(schema->columns[i].field);
+        free(schema->columns[i].unit);
+        free(schema->columns[i].expr);
+        free(schema->columns[i].inputs);
+        free(schema->columns[i].problem);
     }
     free(schema->columns);
+    free(schema->spares);
     *schema = (struct pl_schema){0};
 }
 

@@ -8,11 +8,18 @@
 
 enum {
     PL_MAX_EVENTS = 256,
-    PL_MAX_METRICS = 64,
+    PL_MAX_METRICS = 128,
     PL_MARK_SIZE = 128
 };
 
 struct pl_view;
+struct pl_expr;
+
+/* An event that a metric reads. */
+struct pl_input {
+    size_t column;
+    size_t value; /* its place in a view's values: the column's, or that of a spare */
+};
 
 struct pl_column {
     char *name;
@@ -22,10 +29,16 @@ struct pl_column {
     bool is_level; /* an event that is a state, and so has no rate and no total */
     double scale;
     size_t first, parts; /* an event is the sum of these readings of a row */
-    /* A stock metric is factor * over / under; `under` is a column, or -1 for the duration. */
-    int over, under;
-    double factor;
-    int function; /* above 0 for a script's metric */
+    char *unit;          /* or NULL */
+    /* A named metric is scale * expr, on its inputs' unscaled counts. */
+    struct pl_expr *expr;
+    struct pl_input *inputs;
+    size_t input_count;
+    char *problem;  /* why it has no expr on this machine */
+    bool ungrouped; /* its inputs are not meant to be counted together */
+    bool apart;     /* they are, but did not fit */
+    bool restless;  /* it reads a level, or may be above 0 in a row that counted nothing */
+    int function;   /* above 0 for a script's metric */
 };
 
 struct pl_schema {
@@ -40,6 +53,11 @@ struct pl_schema {
     /* Calls a script's condition. It gives 1 or 0, or NaN if it is missing. */
     double (*test)(void *script, int function, struct pl_view *view);
     void *script;
+    /* Events counted again, in another metric's group. In a view they follow the columns. */
+    struct pl_spare {
+        size_t column, first;
+    } * spares;
+    size_t spare_count;
 };
 
 struct pl_view {
@@ -69,6 +87,13 @@ struct pl_mark {
     uint64_t unix_ns, mono_ns;
     char name[PL_MARK_SIZE];
 };
+
+/* The first of the readings that a metric takes this input from. */
+static inline size_t pl_input_first(const struct pl_schema *schema, const struct pl_input *input)
+{
+    return input->value < schema->count ? schema->columns[input->column].first
+                                        : schema->spares[input->value - schema->count].first;
+}
 
 /* The column with this name or field, or -1. */
 int pl_schema_find(const struct pl_schema *schema, const char *name);

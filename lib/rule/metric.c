@@ -3,20 +3,34 @@
 
 #include <math.h>
 
+#include "rule/expr.h"
+
 enum {
     WAITING,
     RUNNING,
     DONE
 };
 
-const struct pl_stock_metric pl_stock_metrics[] = {
-    {"cpu-percent", "task-clock", NULL, 100},
-    {"ipc", "instructions", "cycles", 1},
-    {"cache-miss-ratio", "cache-misses", "cache-references", 1},
-    {"branch-miss-ratio", "branch-misses", "branches", 1},
-    {"mpki", "cache-misses", "instructions", 1000},
-    {0},
-};
+/* Where records were lost, having none does not mean that it slept. */
+static bool is_unknown(const struct pl_view *view, const struct pl_row *row)
+{
+    return (view->flags & PL_LOST) && !(row->flags & PL_RAN);
+}
+
+/* An event's value from the readings at `first`, which also bear on the flags and the coverage. */
+static inline double take_event(struct pl_view *view, const struct pl_column *column,
+                                const struct pl_row *row, size_t first)
+{
+    const struct pl_reading *reading = &row->readings[first];
+    bool from_os = pl_reading_is_os(reading);
+
+    if (from_os && (reading->enabled & PL_OS_KNOWN) && (reading->enabled & PL_OS_UNKNOWN))
+        view->flags |= PL_PARTIAL;
+    if ((is_unknown(view, row) && !from_os) || !column->countable)
+        return NAN;
+    view->coverage = fmin(view->coverage, pl_parts_coverage(reading, column->parts));
+    return pl_parts_estimate(reading, column->parts) * column->scale;
+}
 
 void pl_view_init(struct pl_view *view, const struct pl_schema *schema,
                   const struct pl_batch *batch, const struct pl_row *row)
@@ -27,24 +41,26 @@ void pl_view_init(struct pl_view *view, const struct pl_schema *schema,
     view->unix_ns = batch->end_ns + batch->unix_offset_ns;
     view->duration_ns = batch->end_ns - batch->start_ns;
     view->flags = row->flags | batch->flags;
-    /* Where records were lost, having none does not mean that it slept. */
-    bool unknown = (view->flags & PL_LOST) && !(row->flags & PL_RAN);
-    view->coverage = unknown ? 0 : 1;
-    for (size_t i = 0; i < schema->events; i++) {
-        const struct pl_column *column = &schema->columns[i];
-        const struct pl_reading *reading = &row->readings[column->first];
-        bool from_os = pl_reading_is_os(reading);
-
-        if (from_os && (reading->enabled & PL_OS_KNOWN) && (reading->enabled & PL_OS_UNKNOWN))
-            view->flags |= PL_PARTIAL;
-        if ((unknown && !from_os) || !column->countable) {
-            view->values[i] = NAN;
-            continue;
-        }
-        view->values[i] = pl_parts_estimate(reading, column->parts) * column->scale;
-        view->coverage = fmin(view->coverage, pl_parts_coverage(reading, column->parts));
-    }
+    view->coverage = is_unknown(view, row) ? 0 : 1;
+    for (size_t i = 0; i < schema->events; i++)
+        view->values[i] = take_event(view, &schema->columns[i], row, schema->columns[i].first);
+    for (size_t i = 0; i < schema->spare_count; i++)
+        view->values[schema->count + i] = take_event(
+            view, &schema->columns[schema->spares[i].column], row, schema->spares[i].first);
     memset(view->progress, WAITING, schema->count - schema->events);
+}
+
+static double evaluate(const struct pl_view *view, const struct pl_column *metric)
+{
+    double counts[PL_MAX_EVENTS];
+
+    if (!metric->expr)
+        return NAN;
+    /* The tables' formulas take plain counts, and bring their own factors. */
+    for (size_t i = 0; i < metric->input_count; i++)
+        counts[i] = view->values[metric->inputs[i].value] /
+                    view->schema->columns[metric->inputs[i].column].scale;
+    return pl_expr_run(metric->expr, counts, (double)view->duration_ns) * metric->scale;
 }
 
 double pl_view_value(struct pl_view *view, size_t column)
@@ -62,8 +78,7 @@ double pl_view_value(struct pl_view *view, size_t column)
     if (metric->function)
         value = schema->call(schema->script, metric->function, view, column);
     else
-        value = metric->factor * view->values[metric->over] /
-                (metric->under < 0 ? (double)view->duration_ns : view->values[metric->under]);
+        value = evaluate(view, metric);
     *progress = DONE;
     return view->values[column] = isfinite(value) ? value : NAN;
 }

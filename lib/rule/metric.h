@@ -5,15 +5,6 @@
 
 #include "base/view.h"
 
-/* factor * over / under, where no `under` means the duration in nanoseconds. */
-struct pl_stock_metric {
-    const char *name, *over, *under;
-    double factor;
-};
-
-/* Ends with an entry that has no name. */
-extern const struct pl_stock_metric pl_stock_metrics[];
-
 /* Sets the times, flags and events from a row of `batch`, which itself may be empty. */
 void pl_view_init(struct pl_view *view, const struct pl_schema *schema,
                   const struct pl_batch *batch, const struct pl_row *row);

@@ -4,6 +4,7 @@
 #define PL_TESTS_ROWS_H
 
 #include "base/view.h"
+#include "rule/expr.h"
 #include "unit.h"
 
 static struct pl_identity *identities[1024];
@@ -91,6 +92,24 @@ static inline struct pl_reading exactly(uint64_t count)
     }
 #define EVENT_AT(text, reading) COLUMN(text, .scale = 1, .first = (reading), .parts = 1)
 #define EVENT(text) EVENT_AT(text, 0)
+
+/* The steps of a metric that divides its first input by `under`. */
+#define RATIO(factor, under)                                                                       \
+    {                                                                                              \
+        5, 4,                                                                                      \
+        {                                                                                          \
+            {PL_OP_NUMBER, .number = (factor)}, {PL_OP_INPUT, .a = 0}, {PL_OP_MULTIPLY, .b = 1},   \
+                {under, .a = 1},                                                                   \
+            {                                                                                      \
+                PL_OP_DIVIDE, .a = 2, .b = 3                                                       \
+            }                                                                                      \
+        }                                                                                          \
+    }
+static struct pl_expr per_ms __attribute__((unused)) = RATIO(PL_MS, PL_OP_DURATION);
+/* The first column for each millisecond. */
+#define PER_MS(text)                                                                               \
+    COLUMN(text, .scale = 1, .expr = &per_ms, .inputs = (struct pl_input[]){{0, 0}},               \
+           .input_count = 1)
 
 /* A watch named "w" that has a row for each process every millisecond. */
 #define SCHEMA(all_columns, event_count)                                                           \

@@ -19,7 +19,7 @@
 
 static struct pl_column columns[] = {
     EVENT("faults"),
-    COLUMN("per-ms", .over = 0, .under = -1, .factor = PL_MS),
+    PER_MS("per-ms"),
     COLUMN("shortfall", .function = 1),
 };
 static struct pl_schema schema = SCHEMA(columns, 1);

@@ -12,6 +12,9 @@ enum {
     COLUMNS
 };
 
+static struct pl_expr ratio = RATIO(1, PL_OP_INPUT);
+static struct pl_input ipc_inputs[] = {{INSTRUCTIONS, INSTRUCTIONS}, {CYCLES, CYCLES}};
+
 /* A script's function is here the number of the column that it doubles. */
 static struct pl_schema schema = {
     .events = 3,
@@ -21,7 +24,7 @@ static struct pl_schema schema = {
         EVENT("cycles"),
         EVENT_AT("instructions", INSTRUCTIONS),
         COLUMN("energy", .scale = 0.5, .first = ENERGY, .parts = 1),
-        COLUMN("ipc", .over = INSTRUCTIONS, .under = CYCLES, .factor = 1),
+        COLUMN("ipc", .scale = 1, .expr = &ratio, .inputs = ipc_inputs, .input_count = 2),
         COLUMN("double-ipc", .function = IPC),
         COLUMN("itself", .function = ITSELF),
     }};
@@ -122,29 +125,6 @@ static void a_function_runs_once_and_only_when_asked(void **state)
     assert_number(view.values[ITSELF], NAN);
 }
 
-static void stock_metrics(void **state)
-{
-    static const struct pl_stock_metric expected[] = {
-        {"cpu-percent", "task-clock", NULL, 100},
-        {"ipc", "instructions", "cycles", 1},
-        {"cache-miss-ratio", "cache-misses", "cache-references", 1},
-        {"mpki", "cache-misses", "instructions", 1000},
-    };
-
-    (void)state;
-    for (size_t i = 0; i < PL_COUNT(expected); i++) {
-        const struct pl_stock_metric *stock = pl_stock_metrics;
-
-        while (stock->name && strcmp(stock->name, expected[i].name))
-            stock++;
-        assert_non_null(stock->name);
-        assert_string_equal(stock->over, expected[i].over);
-        assert_string_equal(stock->under ? stock->under : "",
-                            expected[i].under ? expected[i].under : "");
-        assert_number(stock->factor, expected[i].factor);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,7 +133,6 @@ int main(void)
                                   tear_down),
         cmocka_unit_test_teardown(an_uncountable_event_does_not_lower_coverage, tear_down),
         cmocka_unit_test_teardown(a_function_runs_once_and_only_when_asked, tear_down),
-        cmocka_unit_test_teardown(stock_metrics, tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

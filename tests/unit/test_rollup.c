@@ -4,7 +4,7 @@
 
 static struct pl_column columns[] = {
     EVENT("faults:u"),
-    COLUMN("per-ms", .over = 0, .under = -1, .factor = PL_MS),
+    PER_MS("per-ms"),
 };
 static const struct pl_schema schema = SCHEMA(columns, 1);
 static struct pl_rollup *rollup;

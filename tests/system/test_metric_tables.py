@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The metrics of the kernel's tables, on made-up machines and readings."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+import sysfs
+from formulas import BOXES, SECOND, SLOTS, Oracle, Scripted, column_of, models, random_count
+
+WHOLE_SYSTEM, EACH_CPU = {"per": "total"}, {"per": "cpu"}
+
+
+def model_named(name):
+    if name not in models():
+        pytest.skip(f"the tables of this kernel source have no {name}")
+    return models()[name]
+
+
+def reason_to_lack(model, problem):
+    """Why a metric cannot be counted, even on a machine with every PMU."""
+    if "retirement latency" in problem:
+        return True
+    lacked = re.search(r'unknown event "([^"]*)"', problem)
+    return lacked and lacked[1].lower() not in {entry.get("EventName", "").lower() for entry in model.entries}
+
+
+@pytest.mark.parametrize("name, threads, target", [
+    *((name, 2, EACH_CPU) for name in models()),
+    *((name, threads, WHOLE_SYSTEM) for name in ("skylakex", "icelakex") for threads in (1, 2))],
+    ids=lambda value: str(value["per"] if isinstance(value, dict) else value))
+def test_every_metric_has_the_value_that_python_works_out(lab, name, threads, target):
+    model = model_named(name)
+    machine = model.machine(lab.folder, sockets=2, dies=2, cores=2, threads=threads)
+    sockets, dies, cores = (len({place[:depth] for place in machine.places}) for depth in (1, 2, 3))
+    if threads == 2:
+        machine.write("firmware/acpi/tables/NFIT", "")
+    scripted = Scripted(lab, machine)
+    oracle = Oracle(model, scripted, count_of=random_count, seconds=0.25, literals={
+        "smt_on": cores < len(machine.cpus), "core_wide": target is WHOLE_SYSTEM, "slots": SLOTS,
+        "num_cpus": len(machine.cpus), "num_cpus_online": len(machine.cpus), "num_cores": cores,
+        "num_dies": dies, "num_packages": sockets, "has_pmem": threads == 2})
+    listed = {(metric["pmu"], metric["name"]) for metric in scripted.ask("list")["metrics"]
+              if not metric["stock"]}
+    assert listed == set(model.metrics)
+
+    for (kind, metric), entry in model.metrics.items():
+        # In capitals, or `ipc` would be the stock one.
+        scripted.watch(keyed={"it": column_of(kind, metric.upper())}, events="cs", **target)
+        column, = scripted.metrics().values()
+        value = scripted.row(random_count, SECOND // 4)["it"]
+        if column["problem"]:
+            assert value is None and reason_to_lack(model, column["problem"]), (metric, column["problem"])
+            continue
+        assert not [counter for counter in scripted.last["counters"] if counter["unavailable"]], metric
+        try:
+            assert value == pytest.approx(oracle.value(kind, metric), rel=1e-9), metric
+        except KeyError as literal:  # test_metrics.py checks this one against the real TSC
+            assert literal.args == ("system_tsc_freq",) and value is not None
+        assert (column["unit"] is None) == ("ScaleUnit" not in entry)
+        assert entry.get("ScaleUnit", "").endswith(column["unit"] or "")
+
+
+CYCLES = 1_000_000
+INTEL_SHARES = {"tma_retiring": 40, "tma_bad_speculation": 10, "tma_frontend_bound": 20,
+                "tma_backend_bound": 30}
+
+
+def in_slots(width, shares):
+    return {event: round(share * width * CYCLES) for event, share in shares.items()}
+
+
+def with_slots(pmu, width):
+    return in_slots(width, {
+        f"{pmu}/slots/": 1, f"{pmu}/topdown-retiring/": .4, f"{pmu}/topdown-bad-spec/": .09,
+        f"{pmu}/topdown-fe-bound/": .21, f"{pmu}/topdown-be-bound/": .3,
+        f"{pmu}/INT_MISC.UOP_DROPPING/": .01})
+
+
+# What each CPU would count while its pipeline is used in known shares.
+TOPDOWN = {
+    "skylake": (in_slots(4, {"CPU_CLK_UNHALTED.THREAD": .25, "IDQ_UOPS_NOT_DELIVERED.CORE": .2,
+                             "UOPS_RETIRED.RETIRE_SLOTS": .4, "UOPS_ISSUED.ANY": .48,
+                             "INT_MISC.RECOVERY_CYCLES": .005}), INTEL_SHARES),
+    "sapphirerapids": (with_slots("cpu", 6), INTEL_SHARES),
+    "alderlake": ({**with_slots("cpu_core", 6), **in_slots(5, {
+        "cpu_atom/CPU_CLK_UNHALTED.CORE/": .2, "cpu_atom/TOPDOWN_RETIRING.ALL/": .15,
+        "cpu_atom/TOPDOWN_FE_BOUND.ALL/": .25, "cpu_atom/TOPDOWN_BE_BOUND.ALL/": .55})},
+        {**{f"cpu_core/{name}/": share for name, share in INTEL_SHARES.items()},
+         **{f"cpu_atom/{name}/": share for name, share in zip(INTEL_SHARES, (15, 5, 25, 55))}}),
+    "amdzen4": (in_slots(6, {
+        "ls_not_halted_cyc": 1 / 6, "ex_ret_ops": .4, "de_src_op_disp.all": .5,
+        "de_no_dispatch_per_slot.no_ops_from_frontend": .2, "de_no_dispatch_per_slot.backend_stalls": .25,
+        "de_no_dispatch_per_slot.smt_contention": .05}),
+        {"retiring": 40, "bad_speculation": 10, "frontend_bound": 20, "backend_bound": 25,
+         "smt_contention": 5}),
+    # This revision counts one stalled slot too many in each cycle, which its formulas take out.
+    "neoverse-n2-v2": (in_slots(SLOTS, {
+        "CPU_CYCLES": .2, "STALL_SLOT": .5 + .2, "STALL_SLOT_FRONTEND": .2 + .2, "STALL_SLOT_BACKEND": .3,
+        "OP_SPEC": .5, "OP_RETIRED": .4, "BR_MIS_PRED": .002}),
+        {"retiring": 40, "bad_speculation": 14, "frontend_bound": 19, "backend_bound": 27}),
+}
+
+
+@pytest.mark.parametrize("name", TOPDOWN)
+def test_top_down_level_1_divides_the_pipeline(lab, name):
+    counts, shares = TOPDOWN[name]
+    if not any(metric in shares for _, metric in model_named(name).metrics) and name != "alderlake":
+        pytest.skip(f"the tables of this kernel source have no top-down metrics for {name}")
+    scripted = Scripted(lab, models()[name].machine(lab.folder))
+    by_code = {str(scripted.counters(event)[0]["code"]): count for event, count in counts.items()}
+
+    # On 5 counters some take turns. The program is busier in some turns, which must not show.
+    for counters in 99, 5:
+        assert scripted.watch("topdownl1", counters=counters, **WHOLE_SYSTEM)["warnings"] == ""
+        values = scripted.row(lambda counter: (by_code[str(counter["code"])] * counter["group"], 2, 1))
+        assert {metric: values[metric] for metric in scripted.metrics()} == pytest.approx(shares)
+        assert sum(values[metric] for metric in shares) == pytest.approx(200 if name == "alderlake" else 100)
+        if counters == 99:
+            assert sorted(str(counter["code"]) for counter in scripted.opened()) == sorted(by_code)
