@@ -26,7 +26,7 @@ static int need_event(struct pl_binding *binding, const char *text, size_t *firs
 {
     struct pl_event_list *events = binding->events;
     const struct pl_event_list *wanted;
-    int result = pl_facts_event(&binding->facts, text, binding->names, &wanted, error);
+    int result = pl_platform_event(&binding->platform, text, binding->names, &wanted, error);
 
     if (result)
         return result;
@@ -109,7 +109,7 @@ static int add_metric(struct pl_binding *binding, const char *key, const struct 
     bound->fixed = key || metric->stock;
     bound->unit = metric->unit;
     bound->scale = metric->scale;
-    result = pl_formula_make(&bound->formula, metric, &binding->catalog, &binding->facts, error);
+    result = pl_formula_make(&bound->formula, metric, &binding->catalog, &binding->platform, error);
     if (result)
         return result == -E2BIG ? -EINVAL : result; /* naming fewer would not help */
     const struct pl_strings *texts = &bound->formula.events;
@@ -180,8 +180,8 @@ int pl_binding_make(struct pl_binding *binding, const struct pl_watch_spec *spec
                    (spec->per == PL_PER_TOTAL || spec->per == PL_PER_CPU);
 
     binding->verbatim = spec->verbatim;
-    binding->facts.without_uncore = !of_cpus;
-    binding->facts.total_of = of_cpus && spec->per == PL_PER_TOTAL ? &spec->target.cpus : NULL;
+    binding->platform.without_uncore = !of_cpus;
+    binding->platform.total_of = of_cpus && spec->per == PL_PER_TOTAL ? &spec->target.cpus : NULL;
     int result = (needs_tables(&spec->metrics) ? pl_catalog_open : pl_catalog_open_stock)(
         &binding->catalog, binding->names, error);
     for (size_t i = 0; !result && i < spec->metrics.count; i++) {
@@ -206,5 +206,5 @@ void pl_binding_clear(struct pl_binding *binding)
     }
     free(binding->items);
     pl_catalog_clear(&binding->catalog);
-    pl_facts_clear(&binding->facts);
+    pl_platform_clear(&binding->platform);
 }

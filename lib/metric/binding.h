@@ -31,7 +31,7 @@ struct pl_binding {
     size_t count;
     bool verbatim; /* names may collide */
     struct pl_catalog catalog;
-    struct pl_facts facts;
+    struct pl_platform platform;
 };
 
 /* Finds the watch's metrics, and appends the events that they need and the list lacks. */

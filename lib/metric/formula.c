@@ -16,7 +16,7 @@ struct maker {
     struct pl_formula *formula;
     const struct pl_metric *metric;
     const struct pl_catalog *catalog;
-    struct pl_facts *facts;
+    struct pl_platform *platform;
 };
 
 /* An event of an expression, as it is to be counted. */
@@ -27,8 +27,8 @@ struct input {
 
 static int parse(const struct maker *maker, struct input *input, struct pl_error *error)
 {
-    return pl_facts_event(maker->facts, input->text, maker->catalog->names, &input->counters,
-                          error);
+    return pl_platform_event(maker->platform, input->text, maker->catalog->names, &input->counters,
+                             error);
 }
 
 static int check_measured(const char *word, struct pl_error *error)
@@ -96,7 +96,7 @@ static int add_input(struct maker *maker, const char *word, unsigned *index, str
     if (result)
         return result;
     /* Known now, so that its boxes do not fill the watch's list for nothing. */
-    if (maker->facts->without_uncore && input.counters->items[0].class == PL_EVENT_UNCORE)
+    if (maker->platform->without_uncore && input.counters->items[0].class == PL_EVENT_UNCORE)
         return pl_fail(error, ENODEV,
                        "it needs events that are counted for a whole socket, not for a task; watch "
                        "it with no target and per = \"total\"");
@@ -148,7 +148,7 @@ static int answer_fact(void *context, enum pl_expr_fact fact, const char *word, 
     struct maker *maker = context;
 
     if (fact == PL_EXPR_LITERAL)
-        return pl_facts_literal(maker->facts, word, value, error);
+        return pl_platform_literal(maker->platform, word, value, error);
     if (fact == PL_EXPR_SOURCE_COUNT)
         return count_sources(maker, word, value, error);
     int answer = fact == PL_EXPR_HAS_EVENT ? has_event(maker, word)
@@ -167,17 +167,17 @@ static int read_constraint(struct maker *maker, struct pl_error *error)
     double smt = 0;
     int result = strcmp(constraint, "NO_GROUP_EVENTS_SMT")
                      ? 0
-                     : pl_facts_literal(maker->facts, "smt_on", &smt, error);
+                     : pl_platform_literal(maker->platform, "smt_on", &smt, error);
 
     maker->formula->ungrouped = smt != 0 || !strcmp(constraint, "NO_GROUP_EVENTS");
     return result;
 }
 
 int pl_formula_make(struct pl_formula *formula, const struct pl_metric *metric,
-                    const struct pl_catalog *catalog, struct pl_facts *facts,
+                    const struct pl_catalog *catalog, struct pl_platform *platform,
                     struct pl_error *error)
 {
-    struct maker maker = {formula, metric, catalog, facts};
+    struct maker maker = {formula, metric, catalog, platform};
     const struct pl_expr_host host = {answer_name, answer_fact, &maker};
     int result = read_constraint(&maker, error);
 

@@ -5,7 +5,7 @@
 
 #include "base/value.h"
 #include "metric/catalog.h"
-#include "metric/facts.h"
+#include "metric/platform.h"
 
 struct pl_formula {
     struct pl_expr *expr;
@@ -20,7 +20,7 @@ struct pl_formula {
  * refused.
  */
 int pl_formula_make(struct pl_formula *formula, const struct pl_metric *metric,
-                    const struct pl_catalog *catalog, struct pl_facts *facts,
+                    const struct pl_catalog *catalog, struct pl_platform *platform,
                     struct pl_error *error);
 void pl_formula_clear(struct pl_formula *formula);
 

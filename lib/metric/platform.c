@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "metric/facts.h"
+#include "metric/platform.h"
 
 #include <stdlib.h>
 
@@ -70,11 +70,11 @@ static double tsc_hz(void)
 }
 #endif
 
-static int read_tsc_hz(struct pl_facts *facts, double *value, struct pl_error *error)
+static int read_tsc_hz(struct pl_platform *platform, double *value, struct pl_error *error)
 {
-    if (facts->tsc_hz <= 0)
-        facts->tsc_hz = tsc_hz();
-    *value = facts->tsc_hz;
+    if (platform->tsc_hz <= 0)
+        platform->tsc_hz = tsc_hz();
+    *value = platform->tsc_hz;
     return *value > 0 ? 0 : pl_fail(error, ENODEV, "it needs the TSC, which only x86 CPUs have");
 }
 
@@ -107,10 +107,10 @@ static bool has_pmem(void)
     return result >= 0 || result == -EACCES; /* only root may read it */
 }
 
-static int read_shape(struct pl_facts *facts, enum literal literal, double *value,
+static int read_shape(struct pl_platform *platform, enum literal literal, double *value,
                       struct pl_error *error)
 {
-    struct pl_topology *topology = &facts->topology;
+    struct pl_topology *topology = &platform->topology;
     int result = topology->count ? 0 : pl_topology_read(topology, error);
 
     if (result) {
@@ -119,7 +119,7 @@ static int read_shape(struct pl_facts *facts, enum literal literal, double *valu
     }
     const size_t values[] = {
         [SMT_ON] = topology->smt,
-        [CORE_WIDE] = facts->total_of && pl_topology_whole_cores(topology, facts->total_of),
+        [CORE_WIDE] = platform->total_of && pl_topology_whole_cores(topology, platform->total_of),
         [NUM_CPUS] = topology->present,
         [NUM_CPUS_ONLINE] = topology->count,
         [NUM_CORES] = topology->cores,
@@ -130,8 +130,8 @@ static int read_shape(struct pl_facts *facts, enum literal literal, double *valu
     return 0;
 }
 
-int pl_facts_literal(struct pl_facts *facts, const char *word, double *value,
-                     struct pl_error *error)
+int pl_platform_literal(struct pl_platform *platform, const char *word, double *value,
+                        struct pl_error *error)
 {
     struct pl_suggest suggest = {.word = word};
     enum literal literal = 0;
@@ -145,12 +145,12 @@ int pl_facts_literal(struct pl_facts *facts, const char *word, double *value,
     case SLOTS:
         return read_slots(value, error);
     case SYSTEM_TSC_FREQ:
-        return read_tsc_hz(facts, value, error);
+        return read_tsc_hz(platform, value, error);
     case HAS_PMEM:
         *value = has_pmem();
         return 0;
     default:
-        return read_shape(facts, literal, value, error);
+        return read_shape(platform, literal, value, error);
     }
 }
 
@@ -160,10 +160,11 @@ static void free_counters(void *counters)
     free(counters);
 }
 
-int pl_facts_event(struct pl_facts *facts, const char *text, const struct pl_event_names *names,
-                   const struct pl_event_list **counters, struct pl_error *error)
+int pl_platform_event(struct pl_platform *platform, const char *text,
+                      const struct pl_event_names *names, const struct pl_event_list **counters,
+                      struct pl_error *error)
 {
-    *counters = pl_map_find_text(&facts->events, text);
+    *counters = pl_map_find_text(&platform->events, text);
     if (*counters)
         return 0;
     struct pl_event_list *list = calloc(1, sizeof(*list));
@@ -172,7 +173,7 @@ int pl_facts_event(struct pl_facts *facts, const char *text, const struct pl_eve
     if (!result && pl_event_parts(list, 0) != list->count)
         result = pl_fail(error, EINVAL, "\"%.100s\" is several events; name each, and add them up",
                          text);
-    if (!result && pl_map_add_text(&facts->events, text, list))
+    if (!result && pl_map_add_text(&platform->events, text, list))
         result = pl_no_memory(error);
     if (result)
         free_counters(list);
@@ -181,8 +182,8 @@ int pl_facts_event(struct pl_facts *facts, const char *text, const struct pl_eve
     return result;
 }
 
-void pl_facts_clear(struct pl_facts *facts)
+void pl_platform_clear(struct pl_platform *platform)
 {
-    pl_topology_clear(&facts->topology);
-    pl_map_clear(&facts->events, free_counters);
+    pl_topology_clear(&platform->topology);
+    pl_map_clear(&platform->events, free_counters);
 }
