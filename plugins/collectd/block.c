@@ -130,8 +130,9 @@ struct pmulua_keys *block_keys(const oconfig_item_t *block, struct pl_error *err
 
         if (is_watch && block_key_is(item, "EventSet"))
             result = add_event_sets(keys, item, error);
-        else if (is_watch && block_key_is(item, "Define"))
-            result = pl_fail(error, EINVAL, "Define is for all blocks; move it out of this one");
+        else if (is_watch && (block_key_is(item, "Define") || block_key_is(item, "EventList")))
+            result =
+                pl_fail(error, EINVAL, "%s is for all blocks; move it out of this one", item->key);
         else if (!is_watch || !block_key_is(item, "Alert"))
             result = add_item(keys, item, error);
     }

@@ -31,7 +31,8 @@ pmulua_notify_fn notify_alert;
 /* script.c: loads the script of a Script line, or gives NULL. */
 struct pmulua_session *script_load(const oconfig_item_t *item);
 
-/* watches.c: the Watch blocks and Define lines, which are kept until collectd initialises. */
+/* watches.c: Watch blocks, Define and EventList lines, which are kept until collectd initialises.
+ */
 void watches_add(const oconfig_item_t *item);
 /* One session for those that are good, or NULL if none is. It forgets them. */
 struct pmulua_session *watches_declare(void);

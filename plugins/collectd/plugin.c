@@ -35,11 +35,13 @@ static int configure(oconfig_item_t *block)
 
             if (session)
                 add_unit(session, item->values[0].value.string);
-        } else if (block_key_is(item, "Watch") || block_key_is(item, "Define")) {
+        } else if (block_key_is(item, "Watch") || block_key_is(item, "Define") ||
+                   block_key_is(item, "EventList")) {
             watches_add(item);
         } else {
             ERROR(NAME ": unknown key \"%s\"; <Plugin " NAME "> takes Script \"/path/rules.lua\", "
-                       "Define, and <Watch \"name\"> blocks, which hold all other keys and <Alert>",
+                       "Define, EventList, and <Watch \"name\"> blocks, which hold all other keys "
+                       "and <Alert>",
                   item->key);
         }
     }

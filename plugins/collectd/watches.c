@@ -5,18 +5,46 @@
  */
 #include "parts.h"
 
-/* A Watch block or a Define line. */
+/* A Watch block or a Define or EventList line. */
 static struct kept {
     oconfig_item_t *item;
-    size_t number; /* among the Watch blocks; 0 for a Define */
+    size_t number; /* among the Watch blocks; 0 for a line */
     bool dropped;
 } * kept;
 static size_t kept_count, watch_count;
 
+static bool has_strings(const oconfig_item_t *item, int count)
+{
+    bool all = item->values_num == count && !item->children_num;
+
+    for (int i = 0; all && i < count; i++)
+        all = item->values[i].type == OCONFIG_TYPE_STRING;
+    return all;
+}
+
+/* The file is read after the daemon changes directory, and must be found where a Script would. */
+static bool anchor_path(oconfig_item_t *item)
+{
+    char here[PATH_MAX];
+    struct pl_buf path = {0};
+
+    if (!block_key_is(item, "EventList") || !has_strings(item, 1) ||
+        item->values[0].value.string[0] == '/' || !getcwd(here, sizeof(here)))
+        return true;
+    pl_buf_printf(&path, "%s/%s", here, item->values[0].value.string);
+    if (!pl_buf_text(&path)) {
+        pl_buf_free(&path);
+        return false;
+    }
+    free(item->values[0].value.string);
+    item->values[0].value.string = path.data;
+    return true;
+}
+
 void watches_add(const oconfig_item_t *item)
 {
     oconfig_item_t *copy = oconfig_clone(item);
-    struct kept *slot = copy ? PL_PUSH(kept, kept_count) : NULL;
+    struct kept *slot = copy && anchor_path(copy) ? PL_PUSH(kept, kept_count) : NULL;
 
     if (slot) {
         *slot = (struct kept){copy, block_key_is(item, "Watch") ? ++watch_count : 0, false};
@@ -59,11 +87,21 @@ static bool define(struct pmulua_session *session, const oconfig_item_t *item)
 {
     const oconfig_value_t *values = item->values;
 
-    if (item->values_num != 2 || item->children_num || values[0].type != OCONFIG_TYPE_STRING ||
-        values[1].type != OCONFIG_TYPE_STRING)
+    if (!has_strings(item, 2))
         ERROR(NAME ": Define takes a name and an event, as in Define \"user\" \"cycles:u\"");
     else if (pmulua_session_define(session, values[0].value.string, values[1].value.string))
         ERROR(NAME ": Define: %s", pmulua_session_error(session));
+    else
+        return true;
+    return false;
+}
+
+static bool load_events(struct pmulua_session *session, const oconfig_item_t *item)
+{
+    if (!has_strings(item, 1))
+        ERROR(NAME ": EventList takes the path of one JSON file, in double quotes");
+    else if (pmulua_session_load_events(session, item->values[0].value.string))
+        ERROR(NAME ": EventList: %s", pmulua_session_error(session));
     else
         return true;
     return false;
@@ -111,7 +149,11 @@ static bool declare_all(struct pmulua_session *session, bool again)
     bool any = false;
 
     for (size_t i = 0; i < kept_count; i++) {
-        if (!kept[i].number && !kept[i].dropped)
+        if (block_key_is(kept[i].item, "EventList") && !kept[i].dropped)
+            kept[i].dropped = !load_events(session, kept[i].item);
+    }
+    for (size_t i = 0; i < kept_count; i++) {
+        if (block_key_is(kept[i].item, "Define") && !kept[i].dropped)
             kept[i].dropped = !define(session, kept[i].item);
     }
     for (size_t i = 0; i < kept_count; i++) {

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* encode TEXT [NAME=TEXT...]: prints the events of TEXT as JSON, after defining the names. */
+/*
+ * encode TEXT [NAME=TEXT | @FILE]...: prints the events of TEXT as JSON, after defining the names
+ * and loading the files. In place of TEXT, "-" gives a short line for each line of the input, and
+ * "--events" or "--metrics" one for each that the vendors' tables have here.
+ */
 #include <locale.h>
 #include <stdio.h>
 
 #include "base/buf.h"
-#include "event/event.h"
+#include "event/vendor.h"
 
 static void add_text(struct pl_buf *out, const char *key, const char *text)
 {
@@ -77,40 +81,110 @@ static void add_event(struct pl_buf *out, const struct pl_event *event)
     pl_buf_char(out, '}');
 }
 
-static int print(const struct pl_event_list *list, struct pl_error *error)
+static int add_list(struct pl_buf *out, const char *text, const struct pl_event_names *names,
+                    struct pl_error *error)
 {
-    struct pl_buf out = {0};
+    struct pl_event_list list = {0};
+    int status = pl_event_parse(&list, text, names, error);
 
-    for (size_t i = 0; i < list->count; i++) {
-        pl_buf_str(&out, i ? ",\n " : "[");
-        add_event(&out, &list->items[i]);
+    for (size_t i = 0; i < list.count; i++) {
+        pl_buf_str(out, i ? ",\n " : "[");
+        add_event(out, &list.items[i]);
     }
-    const char *text = pl_buf_text(&out);
-    int status = text ? printf("%s]\n", text) : pl_no_memory(error);
-    pl_buf_free(&out);
+    pl_buf_str(out, "]\n");
+    pl_event_list_clear(&list);
     return status;
+}
+
+/* Many at once, so it prints little: name or part, type, configs, scale, unit and reason. */
+static void add_briefly(struct pl_buf *out, const struct pl_event *event)
+{
+    pl_buf_char(out, '{');
+    add_text(out, "name", event->part ? event->part : event->name);
+    add_text(out, "unit", event->unit);
+    add_text(out, "unavailable", event->unavailable);
+    pl_buf_printf(out, "\"code\":[%u,%llu,%llu,%llu],\"scale\":", event->attr.type,
+                  event->attr.config, event->attr.config1, event->attr.config2);
+    pl_buf_number(out, event->scale);
+    pl_buf_char(out, '}');
+}
+
+static void add_each_line(struct pl_buf *out, const struct pl_event_names *names)
+{
+    for (char line[PL_EVENT_MAX_TEXT]; fgets(line, sizeof(line), stdin);) {
+        struct pl_event_list list = {0};
+        struct pl_error error;
+        int status = pl_event_parse(&list, line, names, &error);
+
+        pl_buf_char(out, '{');
+        add_text(out, "error", status < 0 ? error.text : NULL);
+        pl_buf_str(out, "\"events\":[");
+        for (size_t i = 0; i < list.count; i++) {
+            pl_buf_str(out, i ? "," : "");
+            add_briefly(out, &list.items[i]);
+        }
+        pl_buf_str(out, "]}\n");
+        pl_event_list_clear(&list);
+    }
+}
+
+static int add_vendor_event(void *out, const struct pl_vendor_event *event)
+{
+    pl_buf_char(out, '{');
+    add_text(out, "name", event->name);
+    add_text(out, "pmu", event->pmu);
+    add_text(out, "description", event->description);
+    add_text(out, "file", event->file);
+    pl_buf_printf(out, "\"deprecated\":%s}\n", event->deprecated ? "true" : "false");
+    return 0;
+}
+
+static int add_vendor_metric(void *out, const struct pl_vendor_metric *metric)
+{
+    pl_buf_char(out, '{');
+    add_text(out, "name", metric->name);
+    add_text(out, "pmu", metric->pmu);
+    add_text(out, "expression", metric->expression);
+    add_text(out, "groups", metric->groups);
+    add_text(out, "scale_unit", metric->scale_unit);
+    pl_buf_printf(out, "\"built_in\":%s}\n", metric->file ? "false" : "true");
+    return 0;
+}
+
+static int answer(struct pl_buf *out, const char *text, const struct pl_event_names *names,
+                  struct pl_error *error)
+{
+    if (strcmp(text, "--events") == 0)
+        return pl_vendor_each_event(names, add_vendor_event, out, error);
+    if (strcmp(text, "--metrics") == 0)
+        return pl_vendor_each_metric(names, add_vendor_metric, out, error);
+    if (strcmp(text, "-") != 0)
+        return add_list(out, text, names, error);
+    add_each_line(out, names);
+    return 0;
 }
 
 int main(int argc, char **argv)
 {
-    struct pl_error error = {"usage: encode TEXT [NAME=TEXT...]"};
+    struct pl_error error = {"usage: encode TEXT [NAME=TEXT | @FILE]..."};
     struct pl_event_names names = {0};
-    struct pl_event_list list = {0};
+    struct pl_buf out = {0};
     int status = argc < 2 ? -EINVAL : 0;
 
     setlocale(LC_ALL, ""); /* as collectd does */
     for (int i = 2; status == 0 && i < argc; i++) {
-        char *text = argv[i], *name = strsep(&text, "=");
+        char *text = argv[i], *name = *text == '@' ? NULL : strsep(&text, "=");
 
-        status = pl_event_define(&names, name, text ? text : "", &error);
+        status = name ? pl_event_define(&names, name, text ? text : "", &error)
+                      : pl_vendor_load(&names, text + 1, false, &error);
     }
     if (status == 0)
-        status = pl_event_parse(&list, argv[1], &names, &error);
+        status = answer(&out, argv[1], &names, &error);
     if (status == 0)
-        status = print(&list, &error);
+        status = pl_buf_text(&out) ? fputs(out.data, stdout) : pl_no_memory(&error);
     if (status < 0)
         fprintf(stderr, "%s\n", error.text);
-    pl_event_list_clear(&list);
+    pl_buf_free(&out);
     pl_event_names_clear(&names);
     return status < 0 ? 2 : 0;
 }
