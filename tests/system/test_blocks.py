@@ -75,6 +75,25 @@ def test_aliases_sets_and_defined_names(lab):
                                        "Small_Ones", "task-clock", "Busy"]
 
 
+def test_event_lists(lab):
+    job = lab.worker()
+    events = '[{"EventName": "MY.FAULTS", "Unit": "software", "ConfigCode": "2"}]'
+    lab.write("mine.json", events)
+    lab.write("open.json", events, mode=0o666)
+    script = lab.rules('pmu.load_events "open.json"')
+    daemon = start(lab, 'Define "mine" "MY.FAULTS"', f'Script "{script}"', block(
+        'Watch "db"', f"Process {job.pid}", 'Per "total"', 'Every "10ms"', 'Events "MY.FAULTS" "mine"'),
+        'EventList "mine.json"', 'EventList "open.json"', "EventList 1")
+    job.do("faults 77")
+    for name in "MY_FAULTS", "mine":
+        daemon.reaches(f"pmulua-db/derive-{name}", 77)
+    check_complaints(daemon, {
+        "rules.lua:1: ": re.compile("open.json is writable by others"),
+        "EventList: ": re.compile("/.*/open.json is writable by others"),
+        "EventList takes": re.compile(" the path of one JSON file"),
+    })
+
+
 def test_outputs_and_a_file_that_two_sections_share(lab):
     job = lab.worker()
     shared = 'Output "jsonl" "out.jsonl"'
@@ -216,6 +235,7 @@ FAULTS = [
     ('Events "a_b: c = pmu.d"', re.compile('.*"a_b')),
     ('EventSet "cahce"', 'EventSet: there is no set "cahce"; did you mean "cache"?'),
     ('Define "a" "cs"', "Define is for all blocks; move it out of this one"),
+    ('EventList "a.json"', "EventList is for all blocks; move it out of this one"),
     ("Process true", 'Process: expected a name, a pid, or a block such as User "www", not a boolean'),
     (block("Process", "CHILDREN true"), "Process: whose children? Add Name, Cmdline, User, Pid or Pidfile"),
     (block("Process", 'Usr "x"'), 'Process: unknown key "Usr"; did you mean "User"?'),

@@ -111,6 +111,18 @@ def test_the_manuals_examples(lab, tmp_path, language, index, prints):
     assert re.search(prints, output(program, cwd=lab.folder))
 
 
+@pytest.mark.needs("own_processes")
+def test_a_file_of_events(lab, client):
+    job = lab.worker()
+    lab.write("mine.json", '[{"EventName": "MY.FAULTS", "Unit": "software", "ConfigCode": "2"}]')
+    run = client(f"events:mine.json name=db process#{job.pid} events=MY.FAULTS watch start "
+                 "events:mine.json wait")
+    run.says("too late to load events")
+    job.do("faults 4321")
+    job.kill()
+    assert total(run.wait().lines("row"), "MY.FAULTS") == 4321
+
+
 @both_engines
 def test_rows_equal_those_of_the_file(lab, client, engine):
     job = lab.worker()

@@ -6,7 +6,7 @@
  *   KEY=TEXT  KEY#NUMBER  KEY?true    add a value; with no KEY, a listed one
  *   KEY{  KEY{KIND  }                 open a table, an output or an action, and close it
  *   watch  alert                      declare one with the keys so far
- *   define:NAME:EVENT  set:NAME  load:PATH  mark:NAME  check  start  pause  stop  wait
+ *   define:NAME:EVENT  events:PATH  set:NAME  load:PATH  mark:NAME  check  start  pause  stop  wait
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -95,6 +95,8 @@ static int call(const char *name, char *rest)
 
         return pmulua_session_define(session, defined, rest);
     }
+    if (!strcmp(name, "events"))
+        return pmulua_session_load_events(session, rest);
     if (!strcmp(name, "load"))
         return pmulua_session_load(session, rest, NULL);
     if (!strcmp(name, "mark"))
