@@ -123,7 +123,7 @@ examples_bursty_SOURCES = examples/bursty.c
 
 dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*.md)
 examplesdir = $(docdir)/examples
-dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua) examples/threshold.c
+dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua) examples/events.json examples/threshold.c
 dist_examples_SCRIPTS = examples/on-alert.sh
 confexamplesdir = $(examplesdir)/collectd
 dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)

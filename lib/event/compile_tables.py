@@ -54,7 +54,7 @@ def rows(entries: List[Entry], name_key: str, keys: List[str]) -> Tuple[Row, ...
     for entry in entries:
         if name_key in entry:
             name = entry[name_key]
-            description = entry.get("BriefDescription") or entry.get("PublicDescription", "")
+            description = entry.get("BriefDescription") or entry.get("PublicDescription") or ""
             unique.setdefault((name.lower(), entry.get("Unit", ""), entry.get("Compat", "")),
                               (name, description, fields(entry, keys), fields(entry, COMMON_KEYS)))
     return tuple(unique[key] for key in sorted(unique))

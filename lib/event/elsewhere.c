@@ -184,7 +184,8 @@ static bool has_unit(const struct pl_table *table, const char *pmu)
     for (size_t i = 0; i < rows->count; i++) {
         struct pl_entry entry = {table, &rows->items[i]};
 
-        if ((i == 0 || entry.row->common != entry.row[-1].common) && pl_unit_names(entry, pmu))
+        if ((i == 0 || entry.row->common != entry.row[-1].common) && !pl_unit_is_core(entry) &&
+            pl_unit_names(entry, pmu))
             return true;
     }
     return false;

@@ -129,15 +129,17 @@ static int add_alias(struct pl_parser *parser, const char *pmu, const char *word
     return status < 0 ? status : encode(parser, event, pmu, &terms, phrase);
 }
 
-/* 1, 0 or a negative errno. */
-static int has_name(struct pl_parser *parser, const char *pmu, const char *word, bool of_vendor)
+/* 1, 0 or a negative errno. `known` is a row of that name, if the tables have one. */
+static int has_name(struct pl_parser *parser, const char *pmu, const char *word,
+                    const struct pl_entry *known)
 {
     struct pl_entry entry;
     struct pl_dir aliases;
 
-    if (of_vendor && pl_shelf_find(parser->shelf, word, pmu, &entry))
+    if (known && pl_shelf_find(parser->shelf, word, pmu, &entry))
         return 1;
-    if (of_vendor && pl_sysfs_is_box(pmu))
+    /* Arm's cluster PMU has aliases named like the cores' events, which count something else. */
+    if (known && (pl_unit_is_core(*known) ? !pl_sysfs_is_core(pmu) : pl_sysfs_is_box(pmu)))
         return 0;
     int found = pl_sysfs_check_listing(pl_sysfs_list_aliases(&aliases, pmu), parser->error);
     if (found == 0)
@@ -155,9 +157,9 @@ int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_ph
     if (status < 0)
         return status;
     const struct pl_dir *pmus = &parser->shelf->pmus;
-    bool of_vendor = pl_shelf_has(parser->shelf, word, &entry);
+    const struct pl_entry *known = pl_shelf_has(parser->shelf, word, &entry) ? &entry : NULL;
     for (size_t i = 0; status >= 0 && i < pmus->count; i++) {
-        status = has_name(parser, pl_dir_name(pmus, i), word, of_vendor);
+        status = has_name(parser, pl_dir_name(pmus, i), word, known);
         if (status > 0)
             status = add_alias(parser, pl_dir_name(pmus, i), word, phrase);
     }

@@ -53,12 +53,13 @@ const char *pl_entry_description(struct pl_entry entry)
     return *text ? text : NULL;
 }
 
+/* In any case: a "Umask" that went unread would count something else. */
 static const char *find_field(const char *list, const char *key)
 {
     while (*list) {
         const char *value = list + strlen(list) + 1;
 
-        if (strcmp(list, key) == 0)
+        if (pl_name_compare(list, key) == 0)
             return value;
         list = value + strlen(value) + 1;
     }

@@ -43,7 +43,8 @@ def file(tmp_path):
     b"\xef\xbb\xbf" + json.dumps([MINE], indent=2).replace("\n", "\r\n").encode(),
     [{**MINE, "EventCode": 18, "UMask": 52.0, "Invert": False, "Notes": {"any": ["thing"]}}],
     [MINE, {**MINE, "EventCode": "18", "BriefDescription": "the same again"}],
-], ids=["list", "header", "windows", "numbers", "twice"])
+    [{"EventName": "MY.EVENT", "eventcode": "0x12", "Umask": "0x34"}],
+], ids=["list", "header", "windows", "numbers", "twice", "case"])
 def test_layouts(machine, file, content):
     assert codes(machine, "my.event:u", file(content)) == {"cpu": 0x3412}
     assert [event["name"] for event in tables.lines(machine, "--events", file(content)) if event["file"]] == [
@@ -51,8 +52,8 @@ def test_layouts(machine, file, content):
 
 
 @pytest.mark.parametrize("fields, pmu, code", [
-    ({"EventCode": "0xB7, 0xBB", "UMask": "0x01,0x02", "MSRIndex": "0x1a6,0x1a7", "MSRValue": "0x3FBC000491 "},
-     "cpu", (0x1b7, 0x3fbc000491)),
+    ({"EventCode": "0xB7, 0xBB", "UMask": "0x01,0x02", "MSRIndex": "0x1a6,0x1a7",
+      "MSRValue": "0x3FBC000491 "}, "cpu", (0x1b7, 0x3fbc000491)),
     ({"EventCode": "0XCD", "UMask": "1", "MSRIndex": "0x3F6", "MSRValue": "0x4"}, "cpu", (0x1cd, 4)),
     ({"EventCode": "0x0e", "CounterMask": "16", "Invert": "1", "EdgeDetect": "1", "AnyThread": "1"},
      "cpu", 0x10a4000e),
@@ -136,7 +137,7 @@ def test_metrics_and_architected_events(tmp_path, file):
     ([MINE, 7], ": entry 2 has no name"),
     ([{**MINE, "EventName": 7}], ": entry 1 has no name"),
     ([{"ArchStdEvent": "NONE"}], 'ArchStdEvent "NONE" is not known'),
-    ([{"EventName": "A", "Eventcode": "1", "UMask": "1"}], 'event "A": it has no EventCode'),
+    ([{"EventName": "A", "Code": "1", "UMask": "1"}], 'event "A": it has no EventCode'),
     ([{**MINE, "UMask": "3c"}], 'event "MY.EVENT": UMask is "3c"'),
     ([{**MINE, "UMask": -1}], 'UMask is "-1"'),
     ([{**MINE, "UMask": 1.5}], 'UMask is "1.5"'),

@@ -91,7 +91,7 @@ def test_amds_wide_codes_and_its_l3(tmp_path):
 ])
 def test_the_cpu_id_chooses_the_table(tmp_path, cpu, model):
     why = reason(sysfs.intel(tmp_path, cpu), "UNC_E_EDC_ACCESS.HIT_CLEAN")  # of Knights Landing alone
-    assert f"this one ({model}, {cpu})" in why if model else f"no table is built in for this one ({cpu})" in why
+    assert (f"this one ({model}, {cpu})" if model else f"no table is built in for this one ({cpu})") in why
 
 
 def test_the_real_cpu_id(tmp_path):
@@ -115,6 +115,12 @@ def test_an_arm_cpu_that_is_offline_has_no_id(tmp_path):
     machine = sysfs.arm64(tmp_path, sysfs.CORTEX_A53, sysfs.NEOVERSE_N2, cores=2)
     (tmp_path / "devices/system/cpu/cpu2/regs/identification/midr_el1").unlink()
     assert codes(machine, "STALL_SLOT") == {"armv8_pmuv3_1": 0x3f}
+
+
+def test_a_cores_event_is_not_the_clusters(tmp_path):
+    machine = sysfs.arm64(tmp_path).uncore("arm_dsu_0", events={"bus_access": "event=0x19"})
+    assert codes(machine, "BUS_ACCESS") == {"armv8_pmuv3_0": 0x19}
+    assert codes(machine, "arm_dsu_0/bus_access/") == {"arm_dsu_0": 0x19}
 
 
 def test_a_system_pmu_is_known_by_its_identifier(tmp_path):
@@ -144,6 +150,7 @@ def test_a_term_that_the_kernel_hides(tmp_path):
     ("mem_load_retried.l1_miss:u", 'did you mean "MEM_LOAD_RETIRED.L1_MISS"?'),
     ("cpu/INST_RETIRD.ANY/", 'did you mean "INST_RETIRED.ANY"?'),
     ("ls_dispatch.ld_dispach", 'did you mean "ls_dispatch.ld_dispatch"?'),
+    ("cpu0/event=1/", 'did you mean "cpu"?'),
     ("QQQ.ZZZ", "pmulua list"),
     ("cpu/UNC_CHA_CLOCKTICKS/", 'an event of PMU "uncore_cha"'),
     ("cha/INST_RETIRED.ANY/", 'an event of PMU "cpu"'),

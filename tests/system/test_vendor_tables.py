@@ -102,8 +102,9 @@ PMUS = {
     "CLOCK": "uncore_clock", "PCU": "uncore_pcu", "HAC_CBO": "uncore_hac_cbox_0", "iMC_DCLK": "uncore_imc_0",
     "imc_free_running_0": "uncore_imc_free_running_0", "imc_free_running_1": "uncore_imc_free_running_1",
     "L3PMC": "amd_l3", "DFPMC": "amd_df", "UMCPMC": "amd_umc_0", "hisi_sccl,ddrc": "hisi_sccl1_ddrc0",
-    "hisi_sccl,hha": "hisi_sccl3_hha1", "hisi_sccl,l3c": "hisi_sccl1_l3c2", "hisi_sicl,cpa": "hisi_sicl0_cpa0",
+    "hisi_sccl,hha": "hisi_sccl3_hha1", "hisi_sccl,l3c": "hisi_sccl1_l3c2",
     "imx8_ddr": "imx8_ddr0", "imx9_ddr": "imx9_ddr0", "ali_drw": "ali_drw_2a000", "arm_cmn": "arm_cmn_0",
+    "hisi_sicl,cpa": "hisi_sicl0_cpa0",
 }
 
 
