@@ -11,8 +11,8 @@ struct packer {
     void *context;
     struct pl_error *error;
     bool placed[PL_EVENT_MAX_LIST];
-    bool is_share[PL_EVENT_MAX_LIST];  /* of top-down slots */
-    bool stands_in[PL_EVENT_MAX_LIST]; /* a spare whose counter a real event has taken */
+    bool is_share[PL_EVENT_MAX_LIST]; /* of top-down slots */
+    bool lent[PL_EVENT_MAX_LIST];
 };
 
 /* Columns that are to be counted at the same times. */
@@ -58,37 +58,43 @@ static bool may_join(const struct packer *packer, const struct pl_plan_group *gr
            group->pinned == is_pinned(packer, unit->columns, unit->count);
 }
 
-/* The member whose counter will do for `column`, or SIZE_MAX. What users name twice, counts twice.
+/*
+ * The member whose counter will do for `column`, or SIZE_MAX. What users name twice is counted
+ * twice, so a spare stands in for only one of them, and `lent` tells which do already.
  */
-static size_t find_twin(const struct packer *packer, const size_t *members, size_t count,
-                        size_t column)
+static size_t find_twin(const struct packer *packer, bool *lent, const size_t *members,
+                        size_t count, size_t column)
 {
     const struct pl_event *event = &packer->events[column];
+    /* The PMU has each top-down share and its slots only once. */
+    bool once = packer->is_share[column] || pl_topdown_is_slots_of(event, event);
 
     for (size_t i = 0; i < count; i++) {
         const struct pl_event *member = &packer->events[members[i]];
-        /* The PMU has each top-down share and its slots only once. */
-        bool once = packer->is_share[column] || pl_topdown_is_slots_of(event, event);
 
-        if ((once || event->spare || (member->spare && !packer->stands_in[members[i]])) &&
-            pl_event_same(member, event))
+        if ((once || event->spare || (member->spare && !lent[members[i]])) &&
+            pl_event_same(member, event)) {
+            lent[members[i]] |= !event->spare;
             return members[i];
+        }
     }
     return SIZE_MAX;
 }
 
-/* How many counters the unit would add to the group, or SIZE_MAX if it would not run. */
+/* How many counters the unit would add to the group. SIZE_MAX unless it runs, and is `below`. */
 static size_t cost_in(const struct packer *packer, const struct pl_plan_group *group,
                       const struct unit *unit, size_t below)
 {
     size_t members[PL_EVENT_MAX_LIST], count = group->count;
+    bool lent[PL_EVENT_MAX_LIST];
 
     if (!may_join(packer, group, unit))
         return SIZE_MAX;
+    memcpy(lent, packer->lent, sizeof(lent));
     for (size_t i = 0; i < count; i++)
         members[i] = group->columns[i];
     for (size_t i = 0; i < unit->count; i++) {
-        if (find_twin(packer, members, count, unit->columns[i]) == SIZE_MAX)
+        if (find_twin(packer, lent, members, count, unit->columns[i]) == SIZE_MAX)
             members[count++] = unit->columns[i];
     }
     size_t cost = count - group->count;
@@ -101,13 +107,12 @@ static size_t cost_in(const struct packer *packer, const struct pl_plan_group *g
 
 static int add_column(struct packer *packer, struct pl_plan_group *group, size_t column)
 {
-    size_t twin = find_twin(packer, group->columns, group->count, column);
+    size_t twin = find_twin(packer, packer->lent, group->columns, group->count, column);
 
     if (twin != SIZE_MAX) {
         packer->plan->columns[column].origin = PL_FROM_TWIN;
         packer->plan->columns[column].twin = twin;
         packer->plan->has_twins = true;
-        packer->stands_in[twin] |= !packer->events[column].spare;
         return 0;
     }
     size_t *slot = PL_PUSH(group->columns, group->count);
