@@ -157,10 +157,18 @@ bool pl_alert_strayed(const struct pl_alert *alert)
     return alert->stray;
 }
 
+/* Whether its metric may read a level, or pass a limit on a row of zeros. */
+static bool is_opaque(const struct pl_alert *alert)
+{
+    const struct pl_column *column = &alert->schema->columns[alert->column];
+
+    return column->function || column->restless;
+}
+
 /* Whether the unattributed counts are held against the limit. No function is asked about them. */
 static bool weighs_strays(const struct pl_alert *alert)
 {
-    return alert->spec->above.given && !alert->schema->columns[alert->column].function;
+    return alert->spec->above.given && !is_opaque(alert);
 }
 
 /* Moves the window on to end with `batch`, and describes its span as an empty batch. */
@@ -293,7 +301,7 @@ static enum pl_verdict compare(const struct pl_alert *alert, double value)
 static bool missed_a_level(const struct pl_alert *alert, const struct pl_view *view)
 {
     const struct pl_column *columns = alert->schema->columns;
-    bool may_read_any = alert->spec->when || columns[alert->column].function;
+    bool may_read_any = alert->spec->when || is_opaque(alert);
 
     for (size_t i = 0; i < alert->schema->events; i++) {
         if (columns[i].is_level && view->values[i] == 0 && (may_read_any || i == alert->column))
@@ -362,7 +370,7 @@ static bool is_at_rest(const struct pl_alert *alert, const struct state *state)
 {
     return alert->evaluated && !state->latch.firing && !state->latch.held_ns &&
            !state->window.count && alert->spec->above.given && alert->limit.value >= 0 &&
-           !alert->schema->columns[alert->column].function;
+           !is_opaque(alert);
 }
 
 void pl_alert_feed(struct pl_alert *alert, const struct pl_batch *batch, pl_notice_fn *tell,
