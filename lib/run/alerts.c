@@ -38,6 +38,24 @@ bool pl_watch_has_budget(const struct pl_watch *watch)
     return false;
 }
 
+bool pl_rule_is_starved(const struct pl_rule *rule)
+{
+    size_t turns = pl_plan_most_turns(&rule->watch->plan);
+
+    return rule->alert && turns > 1 && rule->spec.min_coverage * (double)turns >= 1;
+}
+
+void pl_alerts_warn(const struct pl_watch *watch)
+{
+    for (size_t i = 0; i < watch->rule_count; i++) {
+        if (pl_rule_is_starved(watch->rules[i]))
+            pl_log(&watch->session->log, PMULUA_WARNING,
+                   "%s: %zu groups of events take turns, so the rows will seldom reach the "
+                   "min_coverage of the alert \"%.100s\"; lower it, or count fewer at once",
+                   watch->spec.name, pl_plan_most_turns(&watch->plan), watch->rules[i]->spec.name);
+    }
+}
+
 static void tell(void *context, const struct pl_notice *notice)
 {
     struct pl_rule *rule = context;

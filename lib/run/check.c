@@ -1,180 +1,59 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What a script would open, and what this machine allows. */
-#include <inttypes.h>
-#include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/utsname.h>
+/* What a script would open, found by making its plans. */
+#include "run/check.h"
 
-#include "base/escape.h"
-#include "run/session.h"
-#include "target/cgroups.h"
+#include <stdlib.h>
 
 int pl_check_event(struct pmulua_session *session, const char *text, bool *supported,
                    struct pl_error *why)
 {
     struct pl_event_list events = {0};
-    enum pl_access access = pl_probe_access();
     int result = pl_event_parse(&events, text, &session->names, why);
 
-    *supported = !result;
-    for (size_t i = 0; *supported && i < events.count; i++) {
-        struct pl_event *event = &events.items[i];
-        int cpu = event->class == PL_EVENT_UNCORE && event->cpus
-                      ? (int)strtol(event->cpus, NULL, 10)
-                      : -1;
-        struct pl_group *probe;
-
-        *supported = !pl_probe_event(event, access, cpu, &probe, why);
-        pl_group_close(probe);
-    }
+    *supported = !result && !pl_probe_events(&events, pl_probe_access(), why);
     pl_event_list_clear(&events);
     return result;
 }
 
-/* One thing that a machine can do or not. */
-static void add_ability(struct pl_buf *out, bool json, const char *key, const char *label,
-                        const char *problem)
+const char *pl_check_metric_problem(const struct pl_watch *watch, size_t column)
 {
-    if (json) {
-        pl_buf_printf(out, ",\"%s\":%s", key, problem ? "false" : "true");
-        return;
-    }
-    pl_buf_printf(out, "%-20s%s", label, problem ? "no: " : "yes");
-    pl_escape_terminal(out, problem ? problem : "");
-    pl_buf_char(out, '\n');
+    const struct pl_column *columns = watch->schema.columns, *metric = &columns[column];
+    const char *problem = metric->problem;
+
+    for (size_t i = 0; !problem && i < metric->input_count; i++)
+        problem = watch->plan.columns[columns[metric->inputs[i].column].first].problem;
+    return problem;
 }
 
-static void describe_machine(struct pmulua_session *session, bool json, struct pl_buf *out)
+static enum pl_access access_needed(const struct pl_plan *plan)
 {
-    static const char *const levels[][2] = {{"own_processes", "your processes"},
-                                            {"kernel_mode", "kernel mode"},
-                                            {"all_processes", "all processes"}};
-    static const char *const events[][3] = {{"hardware", "hardware counters", "instructions"},
-                                            {"tracepoints", "tracepoints", "sched:sched_switch"},
-                                            {"breakpoints", "breakpoints", "mem:0x1000/8:w:u"}};
-    enum pl_access access = pl_probe_access();
-    struct pl_cgroups *cgroups = NULL;
-    struct pl_ids cpus = {0};
-    struct rlimit files = {0};
-    struct utsname system;
-    struct pl_error why;
+    enum pl_access needs = PL_ACCESS_USER;
 
-    uname(&system);
-    getrlimit(RLIMIT_NOFILE, &files);
-    pl_probe_online_cpus(&cpus, &why);
-    pl_buf_str(out, json ? "\"machine\":{\"kernel\":" : "kernel              ");
-    (json ? pl_escape_json : pl_escape_terminal)(out, system.release);
-    if (json)
-        pl_buf_printf(out, ",\"cpus\":%zu,\"descriptor_limit\":%ju", cpus.count,
-                      (uintmax_t)files.rlim_max);
+    if (plan->method != PL_BY_TASK)
+        return plan->method == PL_BY_PROC ? PL_ACCESS_NONE : PL_ACCESS_CPUS;
+    for (size_t i = 0; i < plan->events->count; i++) {
+        const struct pl_event *event = &plan->events->items[i];
+        bool counts = event->class != PL_EVENT_CLOCK && event->class != PL_EVENT_READING;
+
+        if (counts && !(event->levels_given && event->attr.exclude_kernel))
+            needs = PL_ACCESS_KERNEL;
+    }
+    return needs;
+}
+
+static void describe(struct pl_watch *watch, const char *problem, bool json, struct pl_buf *out)
+{
+    struct pl_forecast forecast = {
+        watch, problem, pl_source_descriptors(&watch->spec, &watch->plan),
+        access_needed(&watch->plan), .turns = pl_plan_most_turns(&watch->plan)};
+
+    if (pl_check_foresee_series(watch, &forecast))
+        out->failed = true;
     else
-        pl_buf_printf(out, "\nCPUs                %zu\ndescriptor limit    %ju\n", cpus.count,
-                      (uintmax_t)files.rlim_max);
-    pl_ids_clear(&cpus);
-    for (enum pl_access level = PL_ACCESS_USER; level <= PL_ACCESS_CPUS; level++) {
-        pl_probe_explain_access(level, &why);
-        add_ability(out, json, levels[level - 1][0], levels[level - 1][1],
-                    access < level ? why.text : NULL);
-    }
-    for (size_t i = 0; i < PL_COUNT(events); i++) {
-        bool supported;
-
-        pl_check_event(session, events[i][2], &supported, &why);
-        add_ability(out, json, events[i][0], events[i][1], supported ? NULL : why.text);
-    }
-    pl_probe_explain_access(PL_ACCESS_CPUS, &why);
-    bool by_cgroup =
-        access == PL_ACCESS_CPUS && !pl_cgroups_new(&(struct pl_strings){0}, &cgroups, &why);
-    add_ability(out, json, "cgroups", "cgroups", by_cgroup ? NULL : why.text);
-    pl_cgroups_free(cgroups);
-    pl_buf_str(out, json ? "}," : "");
-}
-
-static void add_json_text(struct pl_buf *out, const char *key, const char *text)
-{
-    pl_buf_printf(out, "\"%s\":", key);
-    if (text)
-        pl_escape_json(out, text);
-    else
-        pl_buf_str(out, "null");
-}
-
-static void describe_as_json(const struct pl_watch *watch, size_t descriptors, const char *problem,
-                             struct pl_buf *out)
-{
-    pl_buf_printf(out, "{\"name\":\"%s\",\"engine\":\"%s\",\"descriptors\":%zu,", watch->spec.name,
-                  pl_plan_engine(&watch->plan), descriptors);
-    add_json_text(out, "reason", watch->plan.reason);
-    pl_buf_char(out, ',');
-    add_json_text(out, "error", problem);
-    pl_buf_str(out, ",\"events\":[");
-    for (size_t i = 0; i < watch->events.count; i++) {
-        const struct pl_event *event = &watch->events.items[i];
-        const char *cause = watch->plan.columns[i].problem;
-
-        pl_buf_str(out, i ? ",{" : "{");
-        add_json_text(out, "name", event->name);
-        pl_buf_printf(out,
-                      ",\"type\":%" PRIu32 ",\"config\":%ju,\"config1\":%ju,\"config2\":%ju,"
-                      "\"supported\":%s,",
-                      event->attr.type, (uintmax_t)event->attr.config,
-                      (uintmax_t)event->attr.config1, (uintmax_t)event->attr.config2,
-                      cause ? "false" : "true");
-        add_json_text(out, "problem", cause);
-        pl_buf_char(out, '}');
-    }
-    pl_buf_str(out, "]}");
-}
-
-static void describe_event(const struct pl_watch *watch, size_t index, struct pl_buf *out)
-{
-    const struct pl_plan *plan = &watch->plan;
-    size_t start = out->size;
-
-    pl_buf_str(out, "  ");
-    pl_escape_terminal(out, watch->events.items[index].name);
-    pl_buf_printf(out, " %*s", out->size - start < 28 ? (int)(28 - (out->size - start)) : 0, "");
-    if (plan->columns[index].problem) {
-        pl_buf_str(out, "cannot be counted: ");
-        pl_escape_terminal(out, plan->columns[index].problem);
-    } else {
-        pl_buf_str(out, plan->columns[index].user_only ? "counted, in user mode only" : "counted");
-    }
-    for (size_t g = 1; g < plan->group_count; g++) {
-        for (size_t i = 0; i < plan->groups[g].count; i++) {
-            if (plan->groups[g].columns[i] == index && plan->group_count > 2)
-                pl_buf_printf(out, " (group %zu of %zu)", g, plan->group_count - 1);
-        }
-    }
-    pl_buf_char(out, '\n');
-}
-
-static void describe_as_text(const struct pl_watch *watch, size_t descriptors, const char *problem,
-                             struct pl_buf *out)
-{
-    const struct pl_watch_spec *spec = &watch->spec;
-
-    pl_buf_printf(out, "%s: per %s, every %s, %zu alert%s\n", spec->name, pl_per_names[spec->per],
-                  pl_format_duration(spec->every_ns).text, watch->rule_count,
-                  watch->rule_count == 1 ? "" : "s");
-    pl_buf_printf(out, "  %-27s%s, because %s\n", "engine", pl_plan_engine(&watch->plan),
-                  watch->plan.reason);
-    pl_buf_printf(out, "  %-27s%zu\n", "descriptors", descriptors);
-    for (size_t i = 0; i < watch->events.count; i++)
-        describe_event(watch, i, out);
-    for (size_t i = 0; i < watch->feed_count; i++) {
-        const struct pl_output *output = &watch->feeds[i].output;
-
-        pl_buf_printf(out, "  %-27s%s to ", output->notices_only ? "alerts" : "rows",
-                      output->format->name);
-        pl_escape_terminal(out, pl_sink_name(output->sink));
-        pl_buf_char(out, '\n');
-    }
-    if (problem) {
-        pl_buf_str(out, "  it cannot start: ");
-        pl_escape_terminal(out, problem);
-        pl_buf_char(out, '\n');
-    }
+        (json ? pl_check_write_json : pl_check_write_text)(&forecast, out);
+    pl_strings_clear(&forecast.instances);
+    pl_strings_clear(&forecast.names);
+    pl_strings_clear(&forecast.graphite_roots);
 }
 
 static int check_watch(struct pl_watch *watch, bool json, struct pl_buf *out)
@@ -187,9 +66,7 @@ static int check_watch(struct pl_watch *watch, bool json, struct pl_buf *out)
     if (!result)
         result = pl_watch_check_actions(watch, &error);
     if (watch->plan.columns)
-        (json ? describe_as_json
-              : describe_as_text)(watch, pl_source_descriptors(&watch->spec, &watch->plan),
-                                  result ? error.text : NULL, out);
+        describe(watch, result ? error.text : NULL, json, out);
     else
         out->failed = true;
     pl_plan_clear(&watch->plan);
@@ -211,7 +88,7 @@ int pmulua_session_check(struct pmulua_session *session, bool json, char **repor
         return -EINVAL;
     pl_buf_str(&out, json ? "{" : "");
     if (!session->watch_count)
-        describe_machine(session, json, &out);
+        pl_check_describe_machine(session, json, &out);
     pl_buf_str(&out, json ? "\"watches\":[" : "");
     for (size_t i = 0; i < session->watch_count; i++) {
         pl_buf_str(&out, !i ? "" : json ? "," : "\n");

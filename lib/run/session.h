@@ -207,6 +207,9 @@ bool pl_feeds_roll_up(const struct pl_watch *watch);
 int pl_rule_make(struct pl_rule *rule, struct pl_error *error);
 void pl_rule_free(struct pl_rule *rule);
 bool pl_watch_has_budget(const struct pl_watch *watch);
+/* Whether the plan's turns on the PMU leave its rows too thin to be judged. */
+bool pl_rule_is_starved(const struct pl_rule *rule);
+void pl_alerts_warn(const struct pl_watch *watch);
 void pl_alerts_take(struct pl_watch *watch, const struct pl_batch *batch);
 void pl_alerts_peek(struct pl_watch *watch, const struct pl_batch *batch);
 void pl_alerts_finish(struct pl_watch *watch);

@@ -8,6 +8,11 @@ libpmulua_la_SOURCES += \
 	%D%/census.c \
 	%D%/census.h \
 	%D%/check.c \
+	%D%/check.h \
+	%D%/check_json.c \
+	%D%/check_machine.c \
+	%D%/check_series.c \
+	%D%/check_text.c \
 	%D%/collect.c \
 	%D%/collect.h \
 	%D%/columns.c \

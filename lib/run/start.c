@@ -48,6 +48,7 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
     if (result)
         return result;
     pl_plan_warn(&watch->plan, watch->spec.name, &session->log);
+    pl_alerts_warn(watch);
     result = pl_source_open(&config, &watch->source, error);
     /* The task engine may have nothing open between two of its processes. */
     if (watch->plan.method != PL_BY_TASK)

@@ -94,6 +94,18 @@ size_t pl_plan_turns(const struct pl_plan *plan, size_t group)
     return turns;
 }
 
+size_t pl_plan_most_turns(const struct pl_plan *plan)
+{
+    size_t most = 1;
+
+    for (size_t g = 1; g < plan->group_count; g++) {
+        size_t turns = pl_plan_turns(plan, g);
+
+        most = MAX(most, turns);
+    }
+    return most;
+}
+
 size_t pl_plan_group_of(const struct pl_plan *plan, size_t column)
 {
     if (plan->columns[column].origin == PL_FROM_TWIN)

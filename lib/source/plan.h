@@ -77,6 +77,7 @@ void pl_plan_warn(const struct pl_plan *plan, const char *watch, const struct pl
 void pl_plan_fill_twins(const struct pl_plan *plan, struct pl_batch *batch);
 /* How many groups take turns with this one on its PMU, itself included. */
 size_t pl_plan_turns(const struct pl_plan *plan, size_t group);
+size_t pl_plan_most_turns(const struct pl_plan *plan);
 /* The group that counts a column, or 0. */
 size_t pl_plan_group_of(const struct pl_plan *plan, size_t column);
 

@@ -213,6 +213,26 @@ int pl_probe_event(struct pl_event *event, enum pl_access access, int cpu, struc
     return result;
 }
 
+int pl_probe_events(struct pl_event_list *events, enum pl_access access, struct pl_error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; !result && i < events->count; i++) {
+        struct pl_event *event = &events->items[i];
+        bool is_uncore = event->class == PL_EVENT_UNCORE && event->cpus;
+        struct pl_group *probe;
+
+        if (is_uncore && access < PL_ACCESS_CPUS) {
+            pl_probe_explain_access(PL_ACCESS_CPUS, error);
+            return -EACCES;
+        }
+        result = pl_probe_event(event, access, is_uncore ? (int)strtol(event->cpus, NULL, 10) : -1,
+                                &probe, error);
+        pl_group_close(probe);
+    }
+    return result;
+}
+
 static bool runs(struct pl_group *group)
 {
     bool ran = false;

@@ -28,6 +28,8 @@ struct perf_event_attr pl_software_attr(uint64_t config);
  */
 int pl_probe_event(struct pl_event *event, enum pl_access access, int cpu, struct pl_group **opened,
                    struct pl_error *error);
+/* Whether all of them can be counted, each where its PMU is. If not, says why. */
+int pl_probe_events(struct pl_event_list *events, enum pl_access access, struct pl_error *error);
 /* Whether /proc has this reading, of processes or of the machine. If not, says why. */
 int pl_probe_reading(enum pl_os_kind kind, bool of_machine, struct pl_error *error);
 /*

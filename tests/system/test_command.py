@@ -70,9 +70,11 @@ def test_check_describes_events_and_touches_nothing(lab):
     [described] = check(lab, watch(name="db", events="faults,cs:u,r1a8"), "--", "touch", "ran")
     assert described["name"] == "db"
     keys = "name", "type", "config", "config1", "config2", "supported"
-    assert [tuple(event[key] for key in keys) for event in described["events"]] == [
-        ("faults", 1, 2, 0, 0, True), ("cs:u", 1, 3, 0, 0, False),
-        ("r1a8", 4, 0x1a8, 0, 0, machine()["hardware"])]
+    assert [tuple(event[key] for key in keys) for event in described["events"][:2]] == [
+        ("faults", 1, 2, 0, 0, True), ("cs:u", 1, 3, 0, 0, False)]
+    raw = described["events"][2]  # a hybrid CPU has one for each kind of core, of that kind's type
+    assert [raw[key] for key in keys] == [
+        "r1a8", raw["type"] if raw["part"] else 4, 0x1a8, 0, 0, machine()["hardware"]]
     assert not (lab.folder / "ran").exists() and not (lab.folder / "out.csv").exists()
 
 
