@@ -89,6 +89,32 @@ static int set_host(void *field, const struct pl_value *value, struct pl_error *
     return pl_set_string(field, value, error);
 }
 
+static int set_form(void *field, const struct pl_value *value, struct pl_error *error)
+{
+    static const char *const names[] = {"text", "csv", "json", "emon", NULL};
+    int index = 0, result = pl_value_choose(value, names, &index, error);
+
+    *(enum pl_stat_form *)field = (enum pl_stat_form)index;
+    return result;
+}
+
+static int set_level(void *field, const struct pl_value *value, struct pl_error *error)
+{
+    static const char *const names[] = {"cpu", "core", "die", "socket", "node", NULL};
+    int index = 0, result = pl_value_choose(value, names, &index, error);
+
+    *(enum pl_stat_level *)field = (enum pl_stat_level)index;
+    return result;
+}
+
+static int set_opposite(void *field, const struct pl_value *value, struct pl_error *error)
+{
+    int result = pl_set_boolean(field, value, error);
+
+    *(bool *)field = !*(bool *)field;
+    return result;
+}
+
 #define AT(field) offsetof(struct pl_output_spec, field)
 static const struct pl_key file_keys[] = {
     {"", pl_set_string, AT(path)},
@@ -97,6 +123,22 @@ static const struct pl_key file_keys[] = {
     {"append", pl_set_boolean, AT(sink.append)},
     {"rotate", set_rotate, AT(sink.rotate)},
     {"keep", set_keep, AT(sink.keep)},
+    {0},
+};
+
+static const struct pl_key perf_stat_keys[] = {
+    {"", pl_set_string, AT(path)},
+    {"path", pl_set_string, AT(path)},
+    {"every", pl_set_duration, AT(every_ns)},
+    {"append", pl_set_boolean, AT(sink.append)},
+    {"rotate", set_rotate, AT(sink.rotate)},
+    {"keep", set_keep, AT(sink.keep)},
+    {"format", set_form, AT(stat.form)},
+    {"separator", pl_set_string, AT(stat.separator)},
+    {"per", set_level, AT(stat.level)},
+    {"summary", pl_set_boolean, AT(stat.summary)},
+    {"intervals", set_opposite, AT(stat.no_intervals)},
+    {"merge", set_opposite, AT(stat.no_merge)},
     {0},
 };
 
@@ -119,7 +161,7 @@ static const struct pl_key graphite_keys[] = {
 
 static const struct pl_kind output_kinds[] = {{"csv", file_keys},          {"jsonl", file_keys},
                                               {"table", file_keys},        {"socket", socket_keys},
-                                              {"graphite", graphite_keys}, {0}};
+                                              {"graphite", graphite_keys}, {"perf_stat", perf_stat_keys}, {0}};
 
 bool pl_value_is_output(const struct pl_value *value)
 {
@@ -206,6 +248,8 @@ int pl_output_spec_parse(struct pl_output_spec *output, const struct pl_value *v
     output->kind = kind->name;
     if (result)
         return result;
+    if (output->stat.separator && output->stat.form == PL_STAT_TEXT)
+        output->stat.form = PL_STAT_CSV;
     return kind->keys == socket_keys     ? check_socket(output, error)
            : kind->keys == graphite_keys ? check_graphite(output, error)
                                          : check_file(output, error);
@@ -222,6 +266,7 @@ const char *pl_sink_spec_merge(struct pl_sink_spec *into, const struct pl_sink_s
     const struct pl_rotate_spec *rotate = &other->rotate;
 
     into->append |= other->append;
+    merge(&into->fd, other->fd);
     if (!into->rotate.every_ns && !into->rotate.bytes)
         into->rotate = *rotate;
     if ((rotate->every_ns || rotate->bytes) &&
@@ -254,6 +299,10 @@ void pl_output_spec_clear(struct pl_output_spec *output)
     free(output->path);
     free(output->prefix);
     free(output->host);
+    free(output->stat.separator);
+    free(output->stat.title);
+    pl_strings_clear(&output->stat.events);
+    pl_strings_clear(&output->stat.cgroups);
 }
 
 void pl_output_specs_clear(struct pl_output_specs *outputs)

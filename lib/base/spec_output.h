@@ -3,6 +3,7 @@
 #ifndef PL_BASE_SPEC_OUTPUT_H
 #define PL_BASE_SPEC_OUTPUT_H
 
+#include <stdatomic.h>
 #include <stdint.h>
 
 #include "base/value.h"
@@ -14,7 +15,44 @@ struct pl_sink_spec {
         uint64_t every_ns, bytes;
     } rotate;
     unsigned keep, mode;
+    unsigned fd; /* it stands in for a standard stream */
 };
+
+/* The keys of pmu.perf_stat, and what only the stat subcommand sets. */
+struct pl_stat_spec {
+    enum pl_stat_form {
+        PL_STAT_TEXT,
+        PL_STAT_CSV,
+        PL_STAT_JSON,
+        PL_STAT_EMON
+    } form;
+    /* What the rows of CPUs are added up to. */
+    enum pl_stat_level {
+        PL_STAT_CPU,
+        PL_STAT_CORE,
+        PL_STAT_DIE,
+        PL_STAT_SOCKET,
+        PL_STAT_NODE,
+        PL_STAT_ALL
+    } level;
+    char *separator;
+    bool summary, no_intervals, no_merge;
+    bool no_summary_field;
+    char *title; /* what follows "stats for" */
+    /* With -G: each event in order, and its cgroup. The other columns follow, in the last one. */
+    struct pl_strings events, cgroups;
+    const struct pl_stat_outcome *outcome; /* or NULL */
+};
+
+/* What a host that runs the command tells, before it stops the session. */
+struct pl_stat_outcome {
+    atomic_bool failed; /* nothing ran, so nothing is written */
+    atomic_bool reaped;
+    uint64_t user_ns, system_ns;
+};
+
+/* An event of this name is never shown. It lets a watch start that has no other to count. */
+#define PL_STAT_FILLER "stat.filler"
 
 struct pl_output_spec {
     const char *kind;
@@ -22,6 +60,7 @@ struct pl_output_spec {
     uint64_t every_ns;
     struct pl_sink_spec sink;
     char *prefix, *host; /* of Graphite's names */
+    struct pl_stat_spec stat;
 };
 
 struct pl_address {

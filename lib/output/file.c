@@ -61,7 +61,9 @@ int pl_file_open(struct pl_sink *sink, struct pl_error *error)
 
     pl_close(&file->fd);
     if (pl_path_is_stream(sink->path)) {
-        file->fd = fcntl(sink->path[0] ? STDOUT_FILENO : STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
+        int stream = sink->path[0] ? STDOUT_FILENO : STDERR_FILENO;
+
+        file->fd = fcntl(sink->spec.fd ? (int)sink->spec.fd : stream, F_DUPFD_CLOEXEC, 3);
         return file->fd < 0 ? fail_to("write", sink, errno, error) : 0;
     }
     file->fd = open(sink->path, FLAGS | O_CREAT | O_EXCL, 0666);

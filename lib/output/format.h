@@ -4,7 +4,20 @@
 #define PL_OUTPUT_FORMAT_H
 
 #include "base/notice.h"
+#include "base/spec.h"
 #include "output/sink.h"
+
+/* What one reading of a row counts. */
+struct pl_counter {
+    const char *part; /* NULL, or its own name, if its event has several */
+    const char *unit; /* or NULL */
+    uint32_t type;    /* as in perf_event_attr */
+    uint64_t config;
+    unsigned left_out; /* a bit for each mode, such as the kernel's, that it does not count */
+    bool fell_back;    /* to user mode, for want of privilege */
+    bool on_core;
+    struct pl_ids cpus; /* where it is counted; empty for everywhere */
+};
 
 /* One watch's rows, or one alert's notices, on their way to one file. */
 struct pl_output {
@@ -14,7 +27,13 @@ struct pl_output {
     const struct pl_output_spec *spec;
     bool notices_only;
     bool shares_sink; /* with other watches */
+    /* For a format that takes batches. */
+    const struct pl_watch_spec *watch;
+    struct pl_counter *counters; /* one for each reading */
+    void (*look)(struct pl_view *view, const struct pl_schema *schema, const struct pl_batch *batch,
+                 const struct pl_row *row);
     /* For the format's own use. */
+    void *state;
     uint64_t rows, second;
     struct pl_buf root; /* of its series' names */
     struct pl_stamp {
@@ -37,12 +56,16 @@ struct pl_format {
     pmulua_value_fn *value;
     void (*row)(struct pl_output *output, const struct pl_view *view);
     void (*notice)(struct pl_output *output, const struct pl_notice *notice);
+    /* Or it takes whole batches, and keeps a `state`: then it has these three. */
+    void (*batch)(struct pl_output *output, const struct pl_batch *batch);
+    void (*end)(struct pl_output *output);
+    void (*clear)(struct pl_output *output);
     /* Called once for each file. May be NULL. */
     void (*mark)(struct pl_output *output, const struct pl_mark *mark);
 };
 
 extern const struct pl_format pl_csv_format, pl_jsonl_format, pl_table_format, pl_socket_format,
-    pl_graphite_format;
+    pl_graphite_format, pl_perf_stat_format;
 
 const struct pl_format *pl_format_find(const char *name);
 

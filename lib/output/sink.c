@@ -91,6 +91,8 @@ bool pl_sink_leads_to(const struct pl_sink *sink, const struct pl_outlet *outlet
 
 const char *pl_sink_name(const struct pl_sink *sink)
 {
+    if (sink->spec.fd)
+        return "the log descriptor";
     return !pl_path_is_stream(sink->path) ? sink->path : sink->path[0] ? "stdout" : "stderr";
 }
 

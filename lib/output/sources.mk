@@ -24,6 +24,15 @@ libpmulua_la_SOURCES += \
 	%D%/socket.c \
 	%D%/spool.c \
 	%D%/spool.h \
+	%D%/stat.c \
+	%D%/stat.h \
+	%D%/stat_csv.c \
+	%D%/stat_derived.c \
+	%D%/stat_emon.c \
+	%D%/stat_events.c \
+	%D%/stat_json.c \
+	%D%/stat_places.c \
+	%D%/stat_text.c \
 	%D%/subscriber.c \
 	%D%/subscriber.h \
 	%D%/table.c

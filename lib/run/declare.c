@@ -104,7 +104,7 @@ static int settle_target(struct pmulua_session *session, struct pl_watch_spec *s
             "%s: signals belong to the daemon; use a mark, and send it with \"pmulua mark\"",
             spec->start.signal ? "start" : "stop");
     session->pids_taken |= pl_target_is_system(target);
-    if (pl_target_is_system(target) && take_default_target(session, target))
+    if (pl_target_is_system(target) && !session->hosted && take_default_target(session, target))
         return pl_no_memory(error);
     if (spec->per == PL_PER_DEFAULT)
         spec->per = target->command.count   ? PL_PER_TOTAL
@@ -118,14 +118,12 @@ static int settle_target(struct pmulua_session *session, struct pl_watch_spec *s
     return 0;
 }
 
-static int fill_watch(struct pl_watch *watch, const struct pl_value *table)
+static int fill_watch(struct pl_watch *watch)
 {
     struct pmulua_session *session = watch->session;
     struct pl_error *error = &session->error;
-    int result = pl_watch_spec_parse(&watch->spec, table, error);
+    int result = settle_name(session, &watch->spec);
 
-    if (!result)
-        result = settle_name(session, &watch->spec);
     if (!result)
         result = settle_target(session, &watch->spec);
     if (!result)
@@ -141,19 +139,22 @@ static int fill_watch(struct pl_watch *watch, const struct pl_value *table)
     return ready ? 0 : pl_no_memory(error);
 }
 
-int pl_declare_watch(struct pmulua_session *session, const struct pl_value *table,
-                     const char *where, struct pl_watch **out)
+int pl_declare_spec(struct pmulua_session *session, struct pl_watch_spec *spec, const char *where,
+                    struct pl_watch **out)
 {
-    if (check_open(session) || check_room(session, session->watch_count, MOST_WATCHES, "watches"))
-        return -EINVAL;
     struct pl_watch *watch = calloc(1, sizeof(*watch)), **slot = NULL;
-    if (!watch)
+
+    if (!watch) {
+        pl_watch_spec_clear(spec);
         return pl_no_memory(&session->error);
+    }
     watch->session = session;
+    watch->spec = *spec;
+    *spec = (struct pl_watch_spec){0};
     pl_queue_init(&watch->queue);
     pl_queue_init(&watch->peeks);
     watch->where = strdup(where);
-    int result = watch->where ? fill_watch(watch, table) : pl_no_memory(&session->error);
+    int result = watch->where ? fill_watch(watch) : pl_no_memory(&session->error);
     if (!result && !(slot = PL_PUSH(session->watches, session->watch_count)))
         result = pl_no_memory(&session->error);
     if (result) {
@@ -162,6 +163,20 @@ int pl_declare_watch(struct pmulua_session *session, const struct pl_value *tabl
     }
     *out = *slot = watch;
     return 0;
+}
+
+int pl_declare_watch(struct pmulua_session *session, const struct pl_value *table,
+                     const char *where, struct pl_watch **out)
+{
+    struct pl_watch_spec spec = {0};
+
+    if (check_open(session) || check_room(session, session->watch_count, MOST_WATCHES, "watches"))
+        return -EINVAL;
+    int result = pl_watch_spec_parse(&spec, table, &session->error);
+    if (!result)
+        return pl_declare_spec(session, &spec, where, out);
+    pl_watch_spec_clear(&spec);
+    return result;
 }
 
 int pl_declare_alert(struct pl_watch *watch, const struct pl_value *table)
@@ -254,6 +269,7 @@ int pl_declare_end(struct pmulua_session *session, const char *path)
         if (!launch)
             return pl_no_memory(&session->error);
         launch->ends_run = true;
+        launch->hosted = session->hosted;
     }
     for (size_t i = 0; i < session->watch_count; i++) {
         struct pl_watch *watch = session->watches[i];

@@ -143,6 +143,8 @@ int pl_feeds_open(struct pl_watch *watch, struct pl_error *error)
         struct pl_output *output = &watch->feeds[i].output;
 
         result = pl_sink_open(output->sink, error);
+        if (!result && output->format->batch)
+            result = pl_counters_describe(watch, output, error);
         if (!result && output->format->begin)
             result = output->format->begin(output, error);
     }
@@ -169,7 +171,7 @@ static void show_row(struct pl_watch *watch, const struct pl_batch *batch, const
     for (size_t i = 0; i < watch->feed_count; i++) {
         struct pl_feed *feed = &watch->feeds[i];
 
-        if (only ? feed == only : feed->direct)
+        if ((only ? feed == only : feed->direct) && feed->output.format->row)
             feed->output.format->row(&feed->output, &view);
     }
     if (!only && watch->session->on_row)
@@ -182,6 +184,11 @@ static void show_row(struct pl_watch *watch, const struct pl_batch *batch, const
 static void show(struct pl_watch *watch, const struct pl_batch *batch, struct pl_feed *only)
 {
     size_t count = batch->count;
+
+    if (only && only->output.format->batch) {
+        only->output.format->batch(&only->output, batch);
+        return;
+    }
     const struct pl_row *few[64];
     const struct pl_row **rows = count <= PL_COUNT(few) ? few : calloc(count, sizeof(*rows));
 
@@ -251,8 +258,10 @@ void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch)
             continue;
         }
         feed->direct = open && slots == 1 && !feed->held && !pl_sink_congested(feed->output.sink);
-        wanted |= feed->direct;
-        if (open && !feed->direct)
+        wanted |= feed->direct && feed->output.format->row;
+        if (feed->direct && feed->output.format->batch)
+            show(watch, batch, feed);
+        else if (open && !feed->direct)
             fold(watch, feed, batch, slots);
         else if (feed->held) /* its readers have gone, and the next must get no row with a gap */
             release(watch, feed);
@@ -265,16 +274,28 @@ void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch)
 
 void pl_feeds_finish(struct pl_watch *watch)
 {
-    for (size_t i = 0; i < watch->feed_count; i++)
+    for (size_t i = 0; i < watch->feed_count; i++) {
+        struct pl_output *output = &watch->feeds[i].output;
+
         release(watch, &watch->feeds[i]);
+        if (output->state && !watch->failed)
+            output->format->end(output);
+    }
 }
 
 void pl_feeds_free(struct pl_watch *watch)
 {
     for (size_t i = 0; i < watch->feed_count; i++) {
+        struct pl_output *output = &watch->feeds[i].output;
+
+        if (output->state)
+            output->format->clear(output);
+        for (size_t r = 0; output->counters && r < watch->schema.readings; r++)
+            pl_ids_clear(&output->counters[r].cpus);
+        free(output->counters);
         pl_batch_free(watch->feeds[i].held);
         pl_rollup_free(watch->feeds[i].rollup);
-        pl_buf_free(&watch->feeds[i].output.root);
+        pl_buf_free(&output->root);
     }
     free(watch->feeds);
 }

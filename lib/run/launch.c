@@ -88,6 +88,9 @@ static int fork_with(struct pl_launch *launch, char *const variables[], struct p
 int pl_launch_fork(struct pl_launch *launch, const char *control, struct pl_error *error)
 {
     struct pl_strings variables = {0};
+
+    if (launch->hosted)
+        return fork_with(launch, environ, error);
     int result = make_environment(&variables, control) ? pl_no_memory(error)
                                                        : fork_with(launch, variables.items, error);
 
@@ -117,6 +120,8 @@ void pl_launch_end(struct pl_launch *launch, const struct pl_log *log)
     bool held = launch->gate >= 0, running = !held && !exits_within(launch, 0);
     int status = 0;
 
+    if (launch->hosted && !held)
+        launch->pid = 0;
     launch->cut_short |= launch->pid && running;
     if (launch->pid && (held || running))
         kill(launch->pid, held ? SIGKILL : SIGTERM);

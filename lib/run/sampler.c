@@ -132,7 +132,7 @@ static bool has_exited(const struct pmulua_session *session, const struct pollfd
 {
     bool endless = !watch->launch && (!watch->spec.duration_ns || watch->waiting);
 
-    for (size_t i = 0; i < session->launch_count; i++) {
+    for (size_t i = 0; !session->hosted && i < session->launch_count; i++) {
         if (launches[i].fd < 0 &&
             (session->launches[i] == watch->launch || (endless && session->launches[i]->ends_run)))
             return true;
@@ -225,6 +225,7 @@ static void sample(struct pmulua_session *session, struct pollfd *fds, size_t co
         if (fds[BELL].revents) {
             pl_bell_quiet(session->sampler_bell);
             pl_cues_obey(session);
+            pl_hosted_obey(session);
         }
         if (fds[CONTROL].revents)
             pl_cues_receive(session, pass.unix_offset_ns);
@@ -274,6 +275,7 @@ void *pl_sampler_run(void *argument)
     pl_control_close(session->control);
     session->control = NULL;
     session->sampled = true;
+    pl_hosted_obey(session);
     pl_bell_ring(session->rules_bell);
     return NULL;
 }

@@ -51,7 +51,7 @@ struct pmulua_session *pmulua_session_new(enum pmulua_host host)
         return NULL;
     session->host = host;
     session->deferred_log = (struct pl_log){defer, session};
-    session->sampler_bell = session->rules_bell = session->timer_fd = -1;
+    session->sampler_bell = session->rules_bell = session->timer_fd = session->done_bell = -1;
     pthread_mutex_init(&session->lock, NULL);
     pl_cond_init(&session->changed);
     return session;
@@ -96,6 +96,7 @@ void pmulua_session_free(struct pmulua_session *session)
     pl_close(&session->sampler_bell);
     pl_close(&session->rules_bell);
     pl_close(&session->timer_fd);
+    pl_close(&session->done_bell);
     pthread_mutex_destroy(&session->lock);
     pthread_cond_destroy(&session->changed);
     free(session);

@@ -16,6 +16,7 @@
 #include "run/queue.h"
 #include "source/source.h"
 
+struct pl_switch;
 struct pl_watch;
 
 /* How the rules thread calls a script. Each call reports and counts its own errors. */
@@ -125,6 +126,9 @@ struct pmulua_session {
     struct pl_strings command;
     char *control_path;
     bool gated; /* --fail-on-alert */
+    /* See hosted.h. */
+    bool hosted;
+    int done_bell;
 
     const struct pl_script_ops *script_ops;
     void *script;
@@ -162,6 +166,7 @@ struct pmulua_session {
     pthread_cond_t changed;
     struct pl_strings deferred; /* log lines, each after one digit for its level */
     struct pl_cues cues, marks; /* for the sampler, and from it for the outputs */
+    struct pl_switch *asked;    /* of the sampler by the host, which waits for it */
     bool released;              /* the commands have been let go */
     bool done;
 };
@@ -180,6 +185,9 @@ void pl_session_write_deferred(struct pmulua_session *session);
 /* declare.c. Each leaves its message in the session. */
 int pl_declare_watch(struct pmulua_session *session, const struct pl_value *table,
                      const char *where, struct pl_watch **watch);
+/* The same from a finished spec, which it takes and zeroes whether or not it succeeds. */
+int pl_declare_spec(struct pmulua_session *session, struct pl_watch_spec *spec, const char *where,
+                    struct pl_watch **watch);
 int pl_declare_alert(struct pl_watch *watch, const struct pl_value *table);
 int pl_declare_timer(struct pmulua_session *session, const struct pl_value *period, int function);
 int pl_declare_exit(struct pmulua_session *session, int function);
@@ -191,6 +199,10 @@ void pl_watch_free(struct pl_watch *watch);
 int pl_columns_make(struct pl_watch *watch, struct pl_error *error);
 /* Tells the columns what the plan can count, and fails if an alert depends on what it cannot. */
 int pl_columns_apply_plan(struct pl_watch *watch, struct pl_error *error);
+
+/* counters.c: describes the readings to an output that takes batches, once they are planned. */
+int pl_counters_describe(const struct pl_watch *watch, struct pl_output *output,
+                         struct pl_error *error);
 
 /* feed.c */
 int pl_feeds_make(struct pmulua_session *session);
@@ -230,6 +242,9 @@ void pl_cues_obey(struct pmulua_session *session);
 void pl_cues_receive(struct pmulua_session *session, uint64_t unix_offset_ns);
 /* The rules thread's. */
 void pl_cues_write_marks(struct pmulua_session *session);
+
+/* hosted.c: the sampler does what the host has asked or, once it is over, only answers. */
+void pl_hosted_obey(struct pmulua_session *session);
 
 /* emit.c. What a callback was called about; each part may be missing. */
 struct pl_occasion {

@@ -18,10 +18,13 @@ libpmulua_la_SOURCES += \
 	%D%/columns.c \
 	%D%/control.c \
 	%D%/control.h \
+	%D%/counters.c \
 	%D%/cues.c \
 	%D%/declare.c \
 	%D%/emit.c \
 	%D%/feed.c \
+	%D%/hosted.c \
+	%D%/hosted.h \
 	%D%/launch.c \
 	%D%/launch.h \
 	%D%/queue.c \
@@ -32,3 +35,5 @@ libpmulua_la_SOURCES += \
 	%D%/session.c \
 	%D%/session.h \
 	%D%/start.c
+
+libpmulua_la_SOURCES += lib/source/pace.c lib/source/pace.h lib/source/thread_totals.c

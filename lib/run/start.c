@@ -76,7 +76,7 @@ static int for_each_watch(struct pmulua_session *session,
         struct pl_watch *watch = session->watches[i];
         int result = watch->failed ? 0 : step(watch, &session->error);
 
-        if (result)
+        if (result && !session->hosted)
             pl_error_prefix(&session->error, "%s: %s: ", watch->where, watch->spec.name);
         if (result && session->host == PMULUA_HOST_COMMAND)
             return result;
@@ -104,7 +104,7 @@ static int listen_for_marks(struct pl_watch *watch, struct pl_error *error)
 
 static int open_everything(struct pmulua_session *session)
 {
-    int result = pl_cues_listen(session);
+    int result = session->hosted ? 0 : pl_cues_listen(session);
 
     if (result && session->host == PMULUA_HOST_DAEMON)
         result = for_each_watch(session, listen_for_marks);
@@ -187,6 +187,8 @@ static int run(struct pmulua_session *session)
     announce(session);
     result = pl_thread_start(&session->rules, "pmulua-rules", pl_rules_run, session, error);
     session->has_rules = !result;
+    if (session->hosted)
+        return result;
     for (size_t i = 0; !result && !session->stopping && i < session->launch_count; i++)
         result = pl_launch_release(session->launches[i], error);
     return result;

@@ -4,10 +4,12 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "source/bins.h"
 #include "source/hotplug.h"
 #include "source/source.h"
 #include "source/tap.h"
+#include "target/cgroups.h"
 #include "target/series.h"
 
 /* A shorter read that is mostly not counted may only have been held up. */
@@ -17,10 +19,14 @@ struct engine {
     struct pl_source source;
     struct cpu {
         int number;
+        bool in_cgroup;
+        struct pl_identity *who; /* not owned */
         struct pl_tap *tap;
         uint64_t read_ns;
     } * cpus;
     size_t count;
+    int *cgroups; /* a descriptor for each counted cgroup, or -1 for the whole CPU */
+    size_t cgroup_count;
     struct pl_ids online;
     struct pl_series series;
     struct pl_bins bins;
@@ -49,7 +55,8 @@ static void gather(void *context, struct pl_batch *batch)
     pl_batch_free(batch);
 }
 
-static int add_cpu(struct engine *engine, int number, struct pl_error *error)
+static int add_tap(struct engine *engine, int number, int cgroup, struct pl_identity *who,
+                   struct pl_error *error)
 {
     const struct pl_plan *plan = engine->source.config.plan;
     struct pl_tap_config config = {plan, plan->group_count, PL_REACH_THREAD, false};
@@ -57,10 +64,47 @@ static int add_cpu(struct engine *engine, int number, struct pl_error *error)
 
     if (!cpu)
         return pl_no_memory(error);
-    cpu->number = number;
-    int result = pl_tap_open(&config, -1, number, &cpu->tap, error);
+    *cpu = (struct cpu){number, cgroup >= 0, who};
+    int result = pl_tap_open(&config, cgroup, number, &cpu->tap, error);
     engine->count -= result != 0;
+    if (result == -ENOENT && cgroup >= 0)
+        pl_error_set(error,
+                     "cannot count the cgroup %.500s: the perf_event controller does not reach it; "
+                     "write \"+pids\" to the root's cgroup.subtree_control",
+                     who->name);
     return result;
+}
+
+static int add_cpu(struct engine *engine, int number, struct pl_error *error)
+{
+    struct pl_series *series = &engine->series;
+    int result = 0;
+
+    if (!engine->cgroup_count)
+        return add_tap(engine, number, -1,
+                       series->spec->per == PL_PER_CPU ? pl_series_cpu(series, number)
+                                                       : series->special[PL_KEY_TOTAL],
+                       error);
+    for (size_t i = 0; !result && i < engine->cgroup_count; i++)
+        result = add_tap(engine, number, engine->cgroups[i], pl_series_cgroup_on(series, i, number),
+                         error);
+    return result;
+}
+
+static int open_cgroups(struct engine *engine, struct pl_error *error)
+{
+    const struct pl_strings *names = &engine->source.config.spec->target.counted_cgroups;
+
+    for (size_t i = 0; i < names->count; i++) {
+        int *fd = PL_PUSH(engine->cgroups, engine->cgroup_count);
+
+        if (!fd)
+            return pl_no_memory(error);
+        *fd = names->items[i][0] ? pl_cgroup_open(names->items[i], error) : -1;
+        if (*fd < 0 && names->items[i][0])
+            return *fd;
+    }
+    return 0;
 }
 
 static int open_engine(struct pl_source *source, struct pl_error *error)
@@ -74,7 +118,9 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
     pl_hotplug_open(&engine->hotplug);
     if (pl_series_init(&engine->series, config->spec, config->log))
         return pl_no_memory(error);
-    int result = pl_plan_cpus(config->spec, &engine->online, error);
+    int result = open_cgroups(engine, error);
+    if (!result)
+        result = pl_plan_cpus(config->spec, &engine->online, error);
     for (size_t i = 0; !result && i < engine->online.count; i++)
         result = add_cpu(engine, (int)engine->online.items[i], error);
     return result;
@@ -110,10 +156,10 @@ static bool read_cpu(struct engine *engine, struct cpu *cpu)
     uint64_t ran = 0;
 
     memset(readings, 0, bins->events * sizeof(*readings));
-    if (pl_tap_read(cpu->tap, readings, &ran) || !ran)
+    if (pl_tap_read(cpu->tap, readings, &ran) || (!ran && !cpu->in_cgroup))
         return false;
     uint64_t now = MAX(MIN(pl_now(), bins->limit_ns), cpu->read_ns), length = now - cpu->read_ns;
-    for (size_t i = 0; i < bins->events; i++) {
+    for (size_t i = 0; !cpu->in_cgroup && i < bins->events; i++) {
         if (config->plan->columns[i].origin == PL_FROM_CLOCK)
             readings[i] = (struct pl_reading){length, length, length};
     }
@@ -125,12 +171,9 @@ static bool read_cpu(struct engine *engine, struct cpu *cpu)
         for (size_t i = 0; unread && i < group->count; i++)
             readings[group->columns[i]].enabled = length;
     }
-    pl_bins_credit(bins,
-                   config->spec->per == PL_PER_CPU ? pl_series_cpu(&engine->series, cpu->number)
-                                                   : engine->series.special[PL_KEY_TOTAL],
-                   cpu->read_ns, now, readings, 0);
+    pl_bins_credit(bins, cpu->who, cpu->read_ns, now, readings, 0);
     cpu->read_ns = now;
-    return ran > length / 2 || length < TELLING;
+    return ran > length / 2 || length < TELLING || cpu->in_cgroup;
 }
 
 static void add_returned_cpus(struct engine *engine, uint64_t now)
@@ -142,9 +185,12 @@ static void add_returned_cpus(struct engine *engine, uint64_t now)
     for (size_t i = 0; i < engine->count; i++)
         pl_ids_remove(&engine->online, (unsigned)engine->cpus[i].number);
     for (size_t i = 0; i < engine->online.count; i++) {
-        if (!add_cpu(engine, (int)engine->online.items[i], &ignored)) {
-            pl_tap_enable(engine->cpus[engine->count - 1].tap);
-            engine->cpus[engine->count - 1].read_ns = pl_now();
+        size_t added = engine->count;
+
+        add_cpu(engine, (int)engine->online.items[i], &ignored);
+        for (; added < engine->count; added++) {
+            pl_tap_enable(engine->cpus[added].tap);
+            engine->cpus[added].read_ns = pl_now();
         }
         pl_bins_flag(&engine->bins, engine->bins.closed_ns, now, PL_LOST);
     }
@@ -197,6 +243,9 @@ static void close_engine(struct pl_source *source)
 
     for (size_t i = 0; i < engine->count; i++)
         pl_tap_close(engine->cpus[i].tap);
+    for (size_t i = 0; i < engine->cgroup_count; i++)
+        pl_close(&engine->cgroups[i]);
+    free(engine->cgroups);
     free(engine->cpus);
     pl_ids_clear(&engine->online);
     pl_bins_clear(&engine->bins);

@@ -58,8 +58,9 @@ long pl_libperf_syscall(long number, ...)
     int cpu = va_arg(args, int);
     int leader = va_arg(args, int);
     va_end(args);
+    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (tid >= 0 && cpu >= 0 ? PERF_FLAG_PID_CGROUP : 0);
     do
-        fd = syscall(number, attr, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+        fd = syscall(number, attr, tid, cpu, leader, flags);
     while (fd < 0 && errno == EMFILE && raise_descriptor_limit());
     /* Raised in good time, so that /proc and the outputs can still be opened. */
     if (fd >= 512 && fd < 1024)

@@ -8,7 +8,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* One counter group on one thread (cpu -1) or one CPU (tid -1). */
+/*
+ * One counter group on one thread (cpu -1) or one CPU (tid -1). With both, the tid is the
+ * descriptor of a cgroup, whose tasks it counts on that CPU.
+ */
 struct pl_group;
 
 /* What a read or a sample of a group holds, less the ids that PERF_FORMAT_ID adds. */

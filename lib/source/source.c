@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "source/pace.h"
 #include "source/reading_source.h"
 
 static const struct pl_source_ops *const methods[] = {
@@ -13,11 +14,23 @@ static const struct pl_source_ops *const methods[] = {
     [PL_BY_PROC] = &pl_no_engine,
 };
 
+static const struct pl_source_ops *engine_for(const struct pl_source_config *config)
+{
+    const struct pl_target_spec *target = &config->spec->target;
+    bool fixed = target->pids.count || target->tids.count ||
+                 (config->paced && target->command.count && config->spec->per == PL_PER_TOTAL);
+
+    return fixed && config->plan->method == PL_BY_TASK ? &pl_thread_totals
+                                                       : methods[config->plan->method];
+}
+
 /* A wrapper opens the next source in with a flag of its own set. */
 static const struct pl_source_ops *outermost(const struct pl_source_config *config)
 {
+    if (config->spec->pace.given && !config->paced)
+        return &pl_pace_source;
     if (config->bare || !config->plan->readings)
-        return methods[config->plan->method];
+        return engine_for(config);
     return !config->strided && pl_stride_is_needed(config) ? &pl_stride_source : &pl_reading_source;
 }
 

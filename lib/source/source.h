@@ -15,6 +15,7 @@ struct pl_source_config {
     bool prompt;                 /* an alert or a callback is waiting for each batch */
     bool bare;                   /* the engine alone, without the readings from /proc */
     bool strided;                /* its interval has been shortened already */
+    bool paced;                  /* its pace is seen to already */
     /* Takes the batch. Batches come in order, with no gaps between them. */
     void (*emit)(void *context, struct pl_batch *batch);
     /* NULL, or it takes a copy of the counts every millisecond, ahead of their batches. */
@@ -47,7 +48,7 @@ struct pl_source_ops {
     size_t (*descriptors)(const struct pl_watch_spec *spec, const struct pl_plan *plan);
 };
 
-extern const struct pl_source_ops pl_task_engine, pl_switch_engine, pl_cpu_totals;
+extern const struct pl_source_ops pl_task_engine, pl_switch_engine, pl_cpu_totals, pl_thread_totals;
 
 /* For the engines: hands the host what `peek` has gathered. */
 void pl_source_peek(const struct pl_source *source, struct pl_peek *peek, uint64_t now);

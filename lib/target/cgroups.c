@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "target/cgroups.h"
 
+#include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
 #include <mntent.h>
@@ -154,22 +155,23 @@ bool pl_cgroups_dormant(const struct pl_cgroups *cgroups)
            pl_file_read(text, sizeof(text), "%s/cgroup.subtree_control", cgroups->root) == 0;
 }
 
-static int find_root(struct pl_cgroups *cgroups, struct pl_error *error)
+/* Where the perf_event controller is. */
+static int find_root(struct pl_cgroups *cgroups, bool v1_will_do, struct pl_error *error)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     struct mntent entry;
     char storage[2 * PATH_MAX];
     bool on_v1 = false;
 
-    while (mounts && getmntent_r(mounts, &entry, storage, sizeof(storage))) {
-        if (!strcmp(entry.mnt_type, "cgroup2") && !cgroups->root[0])
-            snprintf(cgroups->root, sizeof(cgroups->root), "%s", entry.mnt_dir);
+    while (mounts && !on_v1 && getmntent_r(mounts, &entry, storage, sizeof(storage))) {
         cgroups->has_v1 |= !strcmp(entry.mnt_type, "cgroup");
-        on_v1 |= !strcmp(entry.mnt_type, "cgroup") && hasmntopt(&entry, "perf_event");
+        on_v1 = !strcmp(entry.mnt_type, "cgroup") && hasmntopt(&entry, "perf_event");
+        if (on_v1 || (!strcmp(entry.mnt_type, "cgroup2") && !cgroups->root[0]))
+            snprintf(cgroups->root, sizeof(cgroups->root), "%s", entry.mnt_dir);
     }
     if (mounts)
         endmntent(mounts);
-    if (on_v1)
+    if (on_v1 && !v1_will_do)
         return pl_fail(error, ENOTSUP,
                        "cannot count by cgroup: the perf_event controller is mounted on cgroup v1; "
                        "boot with cgroup_no_v1=perf_event, or watch processes instead");
@@ -178,6 +180,23 @@ static int find_root(struct pl_cgroups *cgroups, struct pl_error *error)
                        "cannot count by cgroup: cgroup v2 is not mounted; mount it, as with "
                        "\"mount -t cgroup2 none /sys/fs/cgroup\"");
     return 0;
+}
+
+int pl_cgroup_open(const char *name, struct pl_error *error)
+{
+    struct pl_cgroups cgroups = {0};
+    char path[2 * PATH_MAX];
+    int result = find_root(&cgroups, true, error);
+
+    if (result)
+        return result;
+    snprintf(path, sizeof(path), "%s/%s", cgroups.root, name + strspn(name, "/"));
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), code = errno;
+    if (fd < 0)
+        return pl_fail(error, code,
+                       "cannot open the cgroup %.600s: %s; /proc/PID/cgroup shows a process's path",
+                       path, strerror(code));
+    return fd;
 }
 
 /* "a/b", "/a/b/" and "/sys/fs/cgroup/a/b" all mean "/a/b". */
@@ -205,7 +224,7 @@ int pl_cgroups_new(const struct pl_strings *globs, struct pl_cgroups **out, stru
 
     if (!cgroups)
         return pl_no_memory(error);
-    int result = find_root(cgroups, error);
+    int result = find_root(cgroups, false, error);
     if (result)
         return result;
     for (size_t i = 0; i < globs->count; i++) {

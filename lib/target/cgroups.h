@@ -28,6 +28,8 @@ bool pl_cgroups_hold(const struct pl_cgroups *cgroups, int pid);
 bool pl_cgroups_populated(struct pl_cgroups *cgroups, uint64_t now);
 /* The path of the row that the process is in, which the caller frees; NULL if it is in none. */
 char *pl_cgroups_row_of(const struct pl_cgroups *cgroups, int pid);
+/* A descriptor of the cgroup, in whichever hierarchy has the perf_event controller. */
+int pl_cgroup_open(const char *name, struct pl_error *error);
 /* Whether the kernel is likely to report every task as being in the root. */
 bool pl_cgroups_dormant(const struct pl_cgroups *cgroups);
 

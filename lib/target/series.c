@@ -67,6 +67,14 @@ struct pl_identity *pl_series_cpu(struct pl_series *series, int cpu)
     return lasting(series, &series->cpus, &cpu, sizeof(cpu), cpu, "");
 }
 
+struct pl_identity *pl_series_cgroup_on(struct pl_series *series, size_t nth, int cpu)
+{
+    size_t key[] = {nth, (size_t)cpu};
+
+    return lasting(series, &series->cpus, key, sizeof(key), cpu,
+                   series->spec->target.counted_cgroups.items[nth]);
+}
+
 bool pl_series_is_task(const struct pl_identity *identity)
 {
     return identity && identity->pid > 0;

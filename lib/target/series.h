@@ -24,6 +24,8 @@ void pl_series_clear(struct pl_series *series);
 /* Past the limit, or without memory, each of these gives the identity named other. */
 struct pl_identity *pl_series_named(struct pl_series *series, const char *name);
 struct pl_identity *pl_series_cpu(struct pl_series *series, int cpu);
+/* The part of a CPU that the watch's nth counted cgroup has. */
+struct pl_identity *pl_series_cgroup_on(struct pl_series *series, size_t nth, int cpu);
 /* Makes *slot hold the identity that a task's counts go to, or renames it. `tid` may be -1. */
 void pl_series_assign(struct pl_series *series, struct pl_identity **slot, int pid, int tid,
                       const char *name);
