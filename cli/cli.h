@@ -26,6 +26,7 @@ int cli_flush(int status);
 int cli_run(struct pmulua_session *session, int argc, char **argv);
 int cli_check(struct pmulua_session *session, int argc, char **argv);
 int cli_list(struct pmulua_session *session, int argc, char **argv);
+int cli_stat(struct pmulua_session *session, int argc, char **argv);
 int cli_mark(int argc, char **argv);
 int cli_help(void);
 

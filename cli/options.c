@@ -12,6 +12,7 @@
 
 static const char help[] =
     "Usage: pmulua [-p PID,...] [-d DURATION] [-q] [OPTION...] RULES.lua [ARG...] [-- COMMAND...]\n"
+    "       pmulua stat [perf stat's options] [-- COMMAND...]\n"
     "       pmulua check [--json] [RULES.lua [ARG...]] [-- COMMAND...]\n"
     "       pmulua list [--json] [--event-file FILE] [GLOB...]\n"
     "       pmulua mark [--control PATH] NAME\n"
@@ -29,6 +30,7 @@ static const char help[] =
     "Options go before RULES.lua; each ARG goes to the script, in `arg`. A watch that names no\n"
     "target takes the -p pids or the COMMAND, or else the whole system.\n"
     "\n"
+    "stat needs no script: it stands in for perf stat. See \"pmulua stat --help\".\n"
     "check prints what the script would open or, with no script, what this machine allows.\n"
     "list searches events, sets and metrics, and says which this machine can count.\n"
     "mark names this moment in your runs, and starts or stops the watches that wait for it.\n"

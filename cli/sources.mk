@@ -9,4 +9,11 @@ pmulua_SOURCES = \
 	%D%/main.c \
 	%D%/mark.c \
 	%D%/options.c \
-	%D%/run.c
+	%D%/run.c \
+	%D%/stat.c \
+	%D%/stat.h \
+	%D%/stat_control.c \
+	%D%/stat_events.c \
+	%D%/stat_help.c \
+	%D%/stat_options.c \
+	%D%/stat_watch.c

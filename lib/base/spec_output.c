@@ -159,9 +159,13 @@ static const struct pl_key graphite_keys[] = {
     {0},
 };
 
-static const struct pl_kind output_kinds[] = {{"csv", file_keys},          {"jsonl", file_keys},
-                                              {"table", file_keys},        {"socket", socket_keys},
-                                              {"graphite", graphite_keys}, {"perf_stat", perf_stat_keys}, {0}};
+static const struct pl_kind output_kinds[] = {{"csv", file_keys},
+                                              {"jsonl", file_keys},
+                                              {"table", file_keys},
+                                              {"socket", socket_keys},
+                                              {"graphite", graphite_keys},
+                                              {"perf_stat", perf_stat_keys},
+                                              {0}};
 
 bool pl_value_is_output(const struct pl_value *value)
 {

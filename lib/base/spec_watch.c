@@ -176,9 +176,10 @@ int pl_watch_spec_parse(struct pl_watch_spec *spec, const struct pl_value *table
         const struct pl_output_spec *output = &spec->outputs.items[i];
 
         if ((output->stat.level || output->stat.form == PL_STAT_EMON) && spec->per != PL_PER_CPU)
-            return pl_fail(error, EINVAL,
-                           "pmu.perf_stat: %s takes a row for each CPU; give the watch per = \"cpu\"",
-                           output->stat.level ? "per" : "the emon format");
+            return pl_fail(
+                error, EINVAL,
+                "pmu.perf_stat: %s takes a row for each CPU; give the watch per = \"cpu\"",
+                output->stat.level ? "per" : "the emon format");
         if (output->every_ns % spec->every_ns)
             return pl_fail(error, EINVAL,
                            "pmu.%s: every = \"%s\" folds whole intervals, so it must be a multiple "

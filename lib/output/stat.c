@@ -173,9 +173,9 @@ static int begin(struct pl_output *output, struct pl_error *error)
 
     if (!stat)
         return pl_no_memory(error);
-    *stat = (struct pl_stat){output, spec, writers[spec->form],
-                             spec->separator ? spec->separator : ",",
-                             .out = pl_sink_text(output->sink)};
+    *stat =
+        (struct pl_stat){output, spec, writers[spec->form], spec->separator ? spec->separator : ",",
+                         .out = pl_sink_text(output->sink)};
     /* Only people get their own locale's numbers: a decimal comma would break the other forms. */
     if (spec->form == PL_STAT_TEXT)
         stat->locale = newlocale(LC_NUMERIC_MASK, "", NULL);

@@ -186,8 +186,8 @@ static bool add_place(struct pl_stat *stat, const struct pl_batch *batch,
 /* perf knows no idle task, and a task that has only been announced has nothing to show. */
 static bool takes_part(const struct pl_stat *stat, const struct pl_row *row)
 {
-    return !is_own_place(stat) || (row->who->key != PL_KEY_IDLE &&
-                                   (stat->output->watch->zeros || (row->flags & PL_RAN)));
+    return !is_own_place(stat) ||
+           (row->who->key != PL_KEY_IDLE && (stat->output->watch->zeros || (row->flags & PL_RAN)));
 }
 
 bool pl_stat_tabulate(struct pl_stat *stat, const struct pl_batch *batch)

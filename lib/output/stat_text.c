@@ -19,10 +19,8 @@ static const struct {
     const char *heading;
     int last_width; /* of the label's last number */
 } levels[] = {
-    [PL_STAT_CPU] = {" CPU       ", 7},
-    [PL_STAT_CORE] = {" core            cpus", 8},
-    [PL_STAT_DIE] = {" die          cpus", 8},
-    [PL_STAT_SOCKET] = {" socket cpus", 5},
+    [PL_STAT_CPU] = {" CPU       ", 7},        [PL_STAT_CORE] = {" core            cpus", 8},
+    [PL_STAT_DIE] = {" die          cpus", 8}, [PL_STAT_SOCKET] = {" socket cpus", 5},
     [PL_STAT_NODE] = {" node   cpus", 5},
 };
 

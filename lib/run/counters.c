@@ -20,8 +20,12 @@ static struct pl_counter describe(const struct pl_event *event, enum pl_access a
     const struct perf_event_attr *attr = &event->attr;
     bool modes[] = {attr->exclude_user, attr->exclude_kernel || fell_back,
                     attr->exclude_hv || fell_back, attr->exclude_host, attr->exclude_idle};
-    struct pl_counter counter = {event->part, event->unit, attr->type, attr->config,
-                                 .fell_back = fell_back, .on_core = event->on_core};
+    struct pl_counter counter = {event->part,
+                                 event->unit,
+                                 attr->type,
+                                 attr->config,
+                                 .fell_back = fell_back,
+                                 .on_core = event->on_core};
 
     for (size_t i = 0; i < PL_COUNT(modes); i++)
         counter.left_out |= (unsigned)modes[i] << i;

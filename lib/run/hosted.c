@@ -10,17 +10,12 @@ struct pl_switch {
     bool on;
 };
 
-int pl_hosted_begin(struct pmulua_session *session)
+void pl_hosted_begin(struct pmulua_session *session)
 {
     static const struct pl_script_ops no_script;
 
     session->script_ops = &no_script;
     session->hosted = true;
-    session->done_bell = pl_bell_new();
-    if (session->done_bell < 0)
-        return pl_fail(&session->error, EMFILE, "cannot make a timer: %s; raise ulimit -n",
-                       strerror(errno));
-    return session->done_bell;
 }
 
 void pl_hosted_switch(struct pl_watch *watch, const struct pl_column *column, bool on)

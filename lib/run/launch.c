@@ -120,7 +120,7 @@ void pl_launch_end(struct pl_launch *launch, const struct pl_log *log)
     bool held = launch->gate >= 0, running = !held && !exits_within(launch, 0);
     int status = 0;
 
-    if (launch->hosted && !held)
+    if (launch->hosted && running)
         launch->pid = 0;
     launch->cut_short |= launch->pid && running;
     if (launch->pid && (held || running))

@@ -13,7 +13,7 @@ struct pl_launch {
     int pidfd; /* readable once it has exited */
     int gate;
     bool ends_run;  /* it followed --, so watches with no end of their own end with it */
-    bool hosted;    /* the host lets it go and reaps it, and its environment is left alone */
+    bool hosted;    /* it is never signalled once it runs, and gets our environment as it is */
     bool cut_short; /* after `end`: it was still running */
     int status;     /* after `end`: its exit status, or 128 and its signal */
 };

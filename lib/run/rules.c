@@ -195,7 +195,7 @@ static void end_run(struct pmulua_session *session)
     while (!session->released)
         pthread_cond_wait(&session->changed, &session->lock);
     pthread_mutex_unlock(&session->lock);
-    for (size_t i = 0; i < session->launch_count; i++)
+    for (size_t i = 0; !session->hosted && i < session->launch_count; i++)
         pl_launch_end(session->launches[i], &session->log);
     for (size_t i = 0; i < session->sink_count; i++) {
         if (!pl_sink_finish(session->sinks[i]))

@@ -118,7 +118,8 @@ static int open_everything(struct pmulua_session *session)
     session->sampler_bell = pl_bell_new();
     session->rules_bell = pl_bell_new();
     session->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    if (session->sampler_bell < 0 || session->rules_bell < 0 || session->timer_fd < 0)
+    if (session->sampler_bell < 0 || session->rules_bell < 0 || session->timer_fd < 0 ||
+        (session->hosted && (session->done_bell = pl_bell_new()) < 0))
         return pl_fail(&session->error, EMFILE, "cannot make a timer: %s; raise ulimit -n",
                        strerror(errno));
     result = for_each_watch(session, prepare_actions);

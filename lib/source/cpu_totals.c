@@ -64,7 +64,7 @@ static int add_tap(struct engine *engine, int number, int cgroup, struct pl_iden
 
     if (!cpu)
         return pl_no_memory(error);
-    *cpu = (struct cpu){number, cgroup >= 0, who};
+    *cpu = (struct cpu){number, cgroup >= 0, .who = who};
     int result = pl_tap_open(&config, cgroup, number, &cpu->tap, error);
     engine->count -= result != 0;
     if (result == -ENOENT && cgroup >= 0)

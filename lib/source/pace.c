@@ -12,7 +12,8 @@ struct pace {
     struct pl_source source;
     struct pl_source *inner;
     struct pl_watch_spec spec; /* a shallow copy, with the engine's own interval */
-    /* An engine that samples cannot be cut exactly, so it runs in steps that add up to intervals. */
+    /* An engine that samples cannot be cut exactly, so it runs in steps that add up to intervals.
+     */
     bool in_steps;
     bool delayed;
     bool off[PL_MAX_EVENTS];

@@ -50,7 +50,7 @@ static int add_root(struct engine *engine, int pid, int tid, struct pl_error *er
     struct pl_tap_config taps = {config->plan, config->plan->group_count, PL_REACH_TREE,
                                  .on_exec = pid == config->command_pid};
     struct pl_proc_stat stat = {0};
-    struct root root = {pid, tid};
+    struct root root = {.pid = pid, .tid = tid};
     bool complete = true;
 
     if (!taps.on_exec && pl_proc_stat(pid, tid < 0 ? pid : tid, &stat))
