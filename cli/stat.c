@@ -125,13 +125,13 @@ static int start(struct pmulua_session *session, struct run *run)
     if (!result && run->options.delay_ms)
         fputs("Events disabled\n", stderr);
     run->launch = session->launch_count ? session->launches[0] : NULL;
-    if (!result && run->launch)
-        result = pl_launch_release(run->launch, &session->error);
     run->enable_ns = run->timeout_ns = PL_NEVER;
     if (run->options.delay_ms > 0)
         run->enable_ns = pl_now() + (uint64_t)run->options.delay_ms * PL_MS;
     else
         start_timeout(run);
+    if (!result && run->launch)
+        result = pl_launch_release(run->launch, &session->error);
     if (result) {
         cli_error("%s", pmulua_session_error(session));
         run->outcome.failed = true;

@@ -244,6 +244,18 @@ static void widen_for_uncore(struct pl_watch *watch)
     }
 }
 
+static int refuse_readings(const struct pl_event_list *events, struct pl_error *error)
+{
+    for (size_t i = 0; i < events->count; i++) {
+        if (events->items[i].class == PL_EVENT_READING)
+            return pl_fail(error, EINVAL,
+                           "\"%s\" is read from /proc, and stat takes only counters; watch it from "
+                           "a script, with output = pmu.perf_stat",
+                           events->items[i].name);
+    }
+    return 0;
+}
+
 static int declare(struct pmulua_session *session, const struct stat_options *options,
                    const struct pl_stat_outcome *outcome, struct pl_watch **watch)
 {
@@ -259,6 +271,8 @@ static int declare(struct pmulua_session *session, const struct stat_options *op
         result = stat_add_events(session, options, &spec);
     if (!result)
         result = pl_declare_spec(session, &spec, "pmulua stat", watch);
+    if (!result)
+        result = refuse_readings(&(*watch)->events, &session->error);
     if (!result)
         widen_for_uncore(*watch);
     pl_watch_spec_clear(&spec);

@@ -2,6 +2,7 @@
 /* The cpu engine where no task is told from another: each CPU is read at each bin's end. */
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
@@ -14,6 +15,7 @@
 
 /* A shorter read that is mostly not counted may only have been held up. */
 #define TELLING (100 * PL_MS)
+#define ROOT_CGROUP 1 /* its inode */
 
 struct engine {
     struct pl_source source;
@@ -97,12 +99,16 @@ static int open_cgroups(struct engine *engine, struct pl_error *error)
 
     for (size_t i = 0; i < names->count; i++) {
         int *fd = PL_PUSH(engine->cgroups, engine->cgroup_count);
+        struct stat info;
 
         if (!fd)
             return pl_no_memory(error);
         *fd = names->items[i][0] ? pl_cgroup_open(names->items[i], error) : -1;
         if (*fd < 0 && names->items[i][0])
             return *fd;
+        /* Some kernels keep no time for the root, which is the whole CPU anyway. */
+        if (*fd >= 0 && !fstat(*fd, &info) && info.st_ino == ROOT_CGROUP)
+            pl_close(fd);
     }
     return 0;
 }
