@@ -309,24 +309,24 @@ static int unknown_term(const struct encoder *encoder, const struct pl_term *ter
                    pl_suggest_hint(&suggest, known));
 }
 
-/* What would be the name of an event, if the term is one: NAME, NAME=1 or event=NAME. */
+/* What would be the name of an event, if the term is one: NAME, NAME=1 or event=NAME. Else "". */
 static const char *name_in(const struct encoder *encoder, const struct pl_term *term)
 {
     if (term->value && strcmp(term->key, "event") == 0)
         return term->value;
     if ((term->value && strcmp(term->value, "1") != 0) || has_term(encoder, term->key))
-        return NULL;
+        return "";
     return term->key;
 }
 
 static int set_term(struct encoder *encoder, const struct pl_term *term)
 {
     const char *name = name_in(encoder, term);
-    const char *alias = name ? pl_dir_find(&encoder->aliases, name, true) : NULL;
+    const char *alias = pl_dir_find(&encoder->aliases, name, true);
     struct pl_entry entry;
     uint64_t code;
 
-    if (name && encoder->shelf && pl_shelf_find(encoder->shelf, name, encoder->pmu, &entry))
+    if (encoder->shelf && pl_shelf_find(encoder->shelf, name, encoder->pmu, &entry))
         return set_vendor_event(encoder, entry);
     if (alias)
         return set_alias(encoder, alias);

@@ -44,14 +44,16 @@ static int read_open_file(int fd, const char *path, bool in_daemon, struct pl_bu
             return pl_fail(error, EFBIG, "%s is larger than %d MiB; split it into several", path,
                            LARGEST_MIB);
     }
-    return pl_buf_text(text) ? 0 : pl_no_memory(error);
+    return 0;
 }
 
-static int parse(const char *path, const struct pl_buf *text, json_t **root, struct pl_error *error)
+static int parse(const char *path, struct pl_buf *text, json_t **root, struct pl_error *error)
 {
-    size_t mark = strncmp(text->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t problem;
 
+    if (!pl_buf_text(text))
+        return pl_no_memory(error);
+    size_t mark = strncmp(text->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     if (strncmp(text->data, "\xff\xfe", 2) == 0 || strncmp(text->data, "\xfe\xff", 2) == 0 ||
         (text->size >= 2 && !text->data[0] != !text->data[1]))
         return pl_fail(error, EINVAL, "%s is in UTF-16; save it as UTF-8", path);

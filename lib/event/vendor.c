@@ -18,7 +18,7 @@ static int visit(const struct walk *walk, struct pl_entry entry)
 {
     const char *file = entry.table->pattern ? NULL : entry.table->name;
 
-    if (walk->visit_event)
+    if (walk->kind == PL_ROW_EVENT)
         return walk->visit_event(walk->context,
                                  &(struct pl_vendor_event){
                                      .name = pl_entry_name(entry),
