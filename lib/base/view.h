@@ -7,7 +7,9 @@
 #include "base/buf.h"
 
 enum {
-    PL_MAX_EVENTS = 256,
+    PL_MAX_EVENTS = 1024,
+    /* Of those, how many may be other than uncore boxes: one sample has to hold them all. */
+    PL_MAX_TASK_EVENTS = 256,
     PL_MAX_METRICS = 128,
     PL_MARK_SIZE = 128
 };

@@ -2,6 +2,7 @@
 #include "metric/binding.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 bool pl_same_counters(const struct pl_event_list *a, size_t a_first, const struct pl_event_list *b,
                       size_t b_first)
@@ -12,6 +13,15 @@ bool pl_same_counters(const struct pl_event_list *a, size_t a_first, const struc
     for (size_t i = 0; same && i < parts; i++)
         same = pl_event_same(&a->items[a_first + i], &b->items[b_first + i]);
     return same;
+}
+
+ptrdiff_t pl_room_in(const struct pl_event_list *events)
+{
+    ptrdiff_t room = PL_MAX_TASK_EVENTS;
+
+    for (size_t i = 0; i < events->count; i++)
+        room -= events->items[i].class != PL_EVENT_UNCORE;
+    return MIN(room, PL_EVENT_MAX_LIST - (ptrdiff_t)events->count);
 }
 
 void pl_set_group(struct pl_event_list *events, size_t first, unsigned group)
@@ -38,7 +48,11 @@ static int need_event(struct pl_binding *binding, const char *text, size_t *firs
         return pl_fail(error, E2BIG,
                        "the watch would have more than %d counters, with one for each uncore box",
                        PL_EVENT_MAX_LIST);
-    return pl_event_parse(events, text, binding->names, error);
+    result = pl_event_parse(events, text, binding->names, error);
+    if (!result && pl_room_in(events) < 0)
+        return pl_fail(error, E2BIG, "the watch would have more than %d counters, uncore aside",
+                       PL_MAX_TASK_EVENTS);
+    return result;
 }
 
 /* Takes over the name. *bound is NULL if the watch has that very column, since groups overlap. */

@@ -47,6 +47,8 @@ void pl_binding_clear(struct pl_binding *binding);
 /* Whether the written events that start at these places have the same counters. */
 bool pl_same_counters(const struct pl_event_list *a, size_t a_first, const struct pl_event_list *b,
                       size_t b_first);
+/* How many more counters the list has room for, if they are no uncore boxes. It may be below 0. */
+ptrdiff_t pl_room_in(const struct pl_event_list *events);
 void pl_set_group(struct pl_event_list *events, size_t first, unsigned group);
 
 #endif

@@ -88,7 +88,7 @@ static bool has_room(const struct pl_binding *binding, const struct pl_bound *bo
         if (competes(binding, shown) && events->items[shown].group)
             spares += pl_event_parts(events, shown);
     }
-    return !spares || events->count + spares + KEPT_FREE <= PL_EVENT_MAX_LIST;
+    return !spares || (ptrdiff_t)spares + KEPT_FREE <= pl_room_in(events);
 }
 
 static int add_spare(struct pl_binding *binding, const char *text, unsigned group,

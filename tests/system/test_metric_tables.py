@@ -2,14 +2,14 @@
 """The metrics of the kernel's tables, on made-up machines and readings."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
 
 import pytest
 
-import sysfs
-from formulas import BOXES, SECOND, SLOTS, Oracle, Scripted, column_of, models, random_count
+from formulas import SECOND, SLOTS, Oracle, Scripted, column_of, models, random_count
 
 WHOLE_SYSTEM, EACH_CPU = {"per": "total"}, {"per": "cpu"}
 
@@ -121,3 +121,43 @@ def test_top_down_level_1_divides_the_pipeline(lab, name):
         assert sum(values[metric] for metric in shares) == pytest.approx(200 if name == "alderlake" else 100)
         if counters == 99:
             assert sorted(str(counter["code"]) for counter in scripted.opened()) == sorted(by_code)
+
+
+@pytest.mark.parametrize("name, boxes, groups", [
+    ("emeraldrapids", 64, "TopdownL1,TopdownL2,TopdownL3 TopdownL4 Summary,Power Mem SoC"),
+    ("alderlake", 2, "TopdownL1,TopdownL2,TopdownL3 TopdownL4"), ("skylake", 2, "TopdownL4 Offcore")])
+def test_big_groups_fit_in_a_watch(lab, name, boxes, groups):
+    model = model_named(name)
+    scripted = Scripted(lab, model.machine(lab.folder, boxes=boxes, threads=2))
+    for text in groups.split():
+        scripted.watch(text, counters=6, **WHOLE_SYSTEM)
+        assert set(scripted.metrics()) == {
+            column_of(*key) for key, entry in model.metrics.items()
+            if set(text.split(",")) & set(entry.get("MetricGroup", "").split(";"))}
+
+
+def opened_by_perf(machine, metrics, *options):
+    """Ungrouped, so that perf tries every event although none opens."""
+    stderr = subprocess.run(["perf", "stat", "-vv", "--metric-no-group", *options, "-M", metrics, "true"],
+                            env={**os.environ, **machine.env}, capture_output=True, text=True).stderr
+    attrs = [dict(re.findall(r"^  (?:\{ bp_addr, )?(\w+)(?: \})? +(\w+)", block.split("-----")[0], re.M))
+             for block in stderr.split("perf_event_attr:")[1:]]
+    return {tuple(int(attr.get(key, "0"), 0)
+                  for key in ("type", "config", "config1", "exclude_user", "exclude_kernel"))
+            for attr in attrs}
+
+
+# These are the same in the tables of Linux 6.1 and 6.12.
+@pytest.mark.needs("all_processes")
+@pytest.mark.parametrize("name, metrics", [
+    ("haswell", "TopdownL2"), ("skylake", "TopdownL1"), ("skylake", "TopdownL2,tma_dtlb_load,tma_fb_full"),
+    ("icelakex", "TopdownL1"), ("sapphirerapids", "TopdownL1,TopdownL2"), ("amdzen3", "l2_cache,tlb")])
+def test_the_events_are_those_that_perf_opens(lab, name, metrics):
+    if not shutil.which("perf") or platform.machine() != "x86_64":
+        pytest.skip("needs a perf that has the x86 tables")
+    machine = model_named(name).machine(lab.folder, threads=2)
+    scripted = Scripted(lab, machine)
+    for options, target in ([], {"process": "x"}), (["-a"], WHOLE_SYSTEM):
+        scripted.watch(metrics, **target)
+        assert {tuple(counter["code"]) for counter in scripted.opened()} == opened_by_perf(
+            machine, metrics, *options)

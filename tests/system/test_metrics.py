@@ -10,6 +10,7 @@ import random
 import pytest
 
 import sysfs
+from collectd import Collectd, needs_collectd
 from formulas import SECOND, Scripted, random_count
 from lab import Code, alert, both_engines, total, watch
 
@@ -199,12 +200,15 @@ def test_a_full_list_costs_groups_and_not_metrics(lab):
 def test_past_the_limits_a_group_is_refused(lab):
     scripted = with_metrics(lab, *(metric(f"m{index}", "cs", MetricGroup="many") for index in range(200)),
                             *(metric(f"b{code}", f"uncore_cha@event\\={code}@", MetricGroup="boxes")
-                              for code in range(5)),
+                              for code in range(20)),
+                            *(metric(f"r{start}s", " + ".join(f"r{start + n}" for n in range(99)),
+                                     MetricGroup="raw") for start in (100, 200, 300)),
                             machine=sysfs.intel(lab.folder, sysfs.UNKNOWN).boxes("uncore_cha", 60))
     error = scripted.attempt("many")["error"]
     assert '"many" does not fit: the limit is 128 for a watch; name only some' in error
     error = scripted.attempt("boxes", per="total")["error"]
-    assert '"boxes" does not fit: the watch would have more than 256' in error
+    assert '"boxes" does not fit: the watch would have more than' in error
+    assert "more than 256 counters, uncore aside" in scripted.attempt("raw")["error"]
     scripted.watch("b0,b1,b2,b3", per="total")
     # A process has no such counts, so they take no room.
     assert "for a whole socket" in scripted.watch("boxes", "ipc", process="x")["warnings"]
@@ -236,6 +240,30 @@ def test_a_user_s_metric_on_a_real_program(lab, engine):
     for row in rows:
         assert row["call_rate"] == pytest.approx(row[CALLS] / row["duration_ns"] * 1e6, rel=1e-5)
     assert (total(rows, "excess"), total(lab.rows("all.csv"), "excess")) == (0, 2000)
+
+
+@needs_collectd
+@pytest.mark.needs("own_processes")
+def test_collectd_gets_metrics_of_each_interval_s_sums(lab):
+    path = lab.write("own.json", json.dumps([
+        metric("minor", "100 * d_ratio(minor\\-faults, page\\-faults)", MetricGroup="Paging"),
+        metric("major", "100 - minor", MetricGroup="Paging")]))
+    worker = lab.worker()
+    daemon = Collectd.with_scripts(lab, f'pmu.load_events "{path}"\n' + watch(
+        name="w", process=worker.pid, per="total", every="1ms", metrics="paging", output=None))
+    daemon.until(lambda: daemon.series("pmulua-w/gauge-minor"), "a value")
+    worker.do("faults 100")
+    daemon.reaches("pmulua-w/derive-minor-faults", 100)
+    # An average over the rows, most of which are idle, would be far from either.
+    assert set(daemon.series("pmulua-w/gauge-minor")) == set(daemon.series("pmulua-w/gauge-major")) == {0, 100}
+
+
+@pytest.mark.needs("own_processes")
+def test_metrics_that_read_no_event_need_none(lab):
+    lab.write("own.json", json.dumps([metric("ms", "duration_time", ScaleUnit="1e3ms")]))
+    lab.run(LOAD + watch(events=[], metrics="ms"), "--", "true")
+    assert list(lab.rows()[0])[-2:] == ["flags", "ms"]
+    assert lab.rows()[0]["ms"] == pytest.approx(lab.rows()[0]["duration_ns"] / 1e6, rel=1e-5)
 
 
 @pytest.mark.needs("own_processes")
