@@ -34,7 +34,7 @@ guest_apt() {
     local state=$RIG_CACHE/apt
     "$1" -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 -oDir::State="$state" \
         -oDir::State::status="$state/status" -oDir::Cache="$state" -oDir::Log="$state" \
-        -oAcquire::Retries=3 -oAcquire::Languages=none "${@:2}"
+        -oAPT::Sandbox::User="$(id -un)" -oAcquire::Retries=3 -oAcquire::Languages=none "${@:2}"
 }
 
 # fetch_kernel VERSION FOLDER. A release of Debian that lacks that version leaves no file.
@@ -114,8 +114,18 @@ make_initramfs() {
     mv "$2/initrd.new" "$2/initrd"
 }
 
-# rig_build SOURCE TREE: fills TREE/guest, or writes there why not. TREE is the host's configured
-# build, whose copy of the kernel's source saves unpacking that again.
+# copy_linux FROM FOLDER: the host's parts of the kernel's source, without what was built among
+# them. That saves unpacking the tarball again.
+copy_linux() {
+    ! cmp -s "$1/stamp" "$2/linux/stamp" || return 0
+    rm -rf "$2/linux" "$2/tree"
+    mkdir "$2/linux"
+    tar -C "$1" -c --exclude='*.o' --exclude='*.lo' --exclude=.libs --exclude=.deps \
+        --exclude=.dirstamp tools | tar -C "$2/linux" -x
+    cp "$1/stamp" "$2/linux"
+}
+
+# rig_build SOURCE TREE: fills TREE/guest, or writes there why not. TREE is the host's build.
 rig_build() {
     local source=$1 guest=$2/guest sysroot=$RIG_CACHE/ready/sysroot
     mkdir -p "$guest"
@@ -123,9 +133,10 @@ rig_build() {
     rig_obstacle >"$guest/obstacle"
     [ ! -s "$guest/obstacle" ] || return 0
     rig_fetch
+    copy_linux "$2/libperf" "$guest"
     grep -qsF "$sysroot" "$guest/tree/Makefile" || rm -rf "$guest/tree"
     build "$source" "$guest/tree" --host=aarch64-linux-gnu --prefix=/usr --enable-werror \
-        --without-collectd --with-linux-source=../../libperf CFLAGS=-O2 \
+        --without-collectd --with-linux-source=../linux CFLAGS=-O2 \
         CC="aarch64-linux-gnu-gcc --sysroot=$sysroot" PKG_CONFIG=pkg-config PKG_CONFIG_PATH= \
         PKG_CONFIG_SYSROOT_DIR="$sysroot" \
         PKG_CONFIG_LIBDIR="$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig"
