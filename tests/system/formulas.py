@@ -5,9 +5,9 @@ import csv
 import functools
 import json
 import os
-import random
 import re
 import subprocess
+import zlib
 
 import sysfs
 from lab import BUILD
@@ -65,7 +65,7 @@ class Model:
             # HiSilicon's table leaves these to the driver.
             return sysfs.arm64(root, self.cpuid, slots=SLOTS).pmu("armv8_pmuv3_0", 8, events={
                 "inst_spec": "event=0x1b", "br_mis_pred": "event=0x10", "l2i_cache": "event=0x27",
-                "l2i_tlb": "event=0x30", "l2i_tlb_refill": "event=0x2e"})
+                "l2i_cache_refill": "event=0x28", "l2i_tlb": "event=0x30", "l2i_tlb_refill": "event=0x2e"})
         texts = " ".join(entry["MetricExpr"] for entry in self.metrics.values())
         units = {entry.get("Unit", "cpu") for entry in self.entries if "EventName" in entry}
         if "cpu_atom" in units:
@@ -77,6 +77,8 @@ class Model:
         for unit in sorted(unit for unit in units if not unit.startswith("cpu")):
             family = UNIT_PMUS.get(unit, "uncore_" + unit.lower())
             machine.boxes(family, boxes if family in ("uncore_cha", "uncore_cbox") else BOXES, BOX_FIELDS)
+        if "cas_count" in texts:
+            machine.imc(BOXES)
         for pmu in "cstate_core", "cstate_module", "cstate_pkg":
             machine.uncore(pmu, {"event": "config:0-63"},
                            {f"c{state}-residency": f"event={state}" for state in range(1, 11)})
@@ -140,8 +142,9 @@ class Scripted:
             reading if isinstance(reading, tuple) else (reading, ns, ns))))["values"]
 
 
-def random_count(counter, seed=0):
-    return random.Random(f"{seed}{counter['code']}").randrange(10**6, 10**9)
+def random_count(counter):
+    """The same wherever the same thing is counted."""
+    return 10**6 + zlib.crc32(str(counter["code"]).encode()) % 10**9
 
 
 class Missing(Exception):
@@ -155,7 +158,7 @@ class Oracle:
 
     def __init__(self, model, scripted, literals, count_of, seconds):
         self.model, self.scripted, self.literals = model, scripted, literals
-        self.count_of, self.seconds = count_of, seconds
+        self.count_of, self.seconds, self.run = count_of, seconds, functools.cache(self._run)
 
     def value(self, kind, name):
         """None if it is missing."""
@@ -165,7 +168,7 @@ class Oracle:
         except (Missing, ZeroDivisionError):
             return None
 
-    def run(self, kind, name):
+    def _run(self, kind, name):
         def rewrite(match):
             if match[1]:
                 return f"{match[1]}({match[2]!r})"

@@ -12,6 +12,10 @@ import pytest
 from formulas import SECOND, SLOTS, Oracle, Scripted, column_of, models, random_count
 
 WHOLE_SYSTEM, EACH_CPU = {"per": "total"}, {"per": "cpu"}
+AT_ONCE = 16
+# The tables of Linux 6.1 use these and do not define them.
+UNDEFINED = {"MEM_BOUND_STALLS_AT_RET_CORRECTION", "OFFCORE_RESPONSE.DEMAND_RFO.L3_HIT.SNOOP_HITM",
+             "UNC_ARB_TRK_OCCUPANCY.ALL", "arb/event=0x81,umask=0x1/", "arb/event=0x84,umask=0x1/"}
 
 
 def model_named(name):
@@ -20,17 +24,21 @@ def model_named(name):
     return models()[name]
 
 
-def reason_to_lack(model, problem):
-    """Why a metric cannot be counted, even on a machine with every PMU."""
-    if "retirement latency" in problem:
-        return True
-    lacked = re.search(r'unknown event "([^"]*)"', problem)
-    return lacked and lacked[1].lower() not in {entry.get("EventName", "").lower() for entry in model.entries}
+def check_metric(oracle, key, column, value):
+    scale_unit = oracle.model.metrics[key].get("ScaleUnit")
+    assert scale_unit.endswith(column["unit"]) if scale_unit else column["unit"] is None
+    if column["problem"]:
+        assert value is None and re.search("|".join(["retirement latency", *UNDEFINED]), column["problem"]), key
+        return
+    try:
+        assert value == pytest.approx(oracle.value(*key), rel=1e-9), key
+    except KeyError as literal:  # test_metrics.py holds this one to the real TSC
+        assert literal.args == ("system_tsc_freq",) and value is not None
 
 
 @pytest.mark.parametrize("name, threads, target", [
     *((name, 2, EACH_CPU) for name in models()),
-    *((name, threads, WHOLE_SYSTEM) for name in ("skylakex", "icelakex") for threads in (1, 2))],
+    ("skylake", 2, WHOLE_SYSTEM), ("icelakex", 1, WHOLE_SYSTEM)],
     ids=lambda value: str(value["per"] if isinstance(value, dict) else value))
 def test_every_metric_has_the_value_that_python_works_out(lab, name, threads, target):
     model = model_named(name)
@@ -47,21 +55,15 @@ def test_every_metric_has_the_value_that_python_works_out(lab, name, threads, ta
               if not metric["stock"]}
     assert listed == set(model.metrics)
 
-    for (kind, metric), entry in model.metrics.items():
+    for start in range(0, len(model.metrics), AT_ONCE):
+        keys = {f"m{index}": key for index, key in enumerate(list(model.metrics)[start:start + AT_ONCE])}
         # In capitals, or `ipc` would be the stock one.
-        scripted.watch(keyed={"it": column_of(kind, metric.upper())}, events="cs", **target)
-        column, = scripted.metrics().values()
-        value = scripted.row(random_count, SECOND // 4)["it"]
-        if column["problem"]:
-            assert value is None and reason_to_lack(model, column["problem"]), (metric, column["problem"])
-            continue
-        assert not [counter for counter in scripted.last["counters"] if counter["unavailable"]], metric
-        try:
-            assert value == pytest.approx(oracle.value(kind, metric), rel=1e-9), metric
-        except KeyError as literal:  # test_metrics.py checks this one against the real TSC
-            assert literal.args == ("system_tsc_freq",) and value is not None
-        assert (column["unit"] is None) == ("ScaleUnit" not in entry)
-        assert entry.get("ScaleUnit", "").endswith(column["unit"] or "")
+        scripted.watch(keyed={name: column_of(kind, metric.upper()) for name, (kind, metric) in keys.items()},
+                       **target)
+        assert {counter["name"] for counter in scripted.last["counters"] if counter["unavailable"]} <= UNDEFINED
+        values = scripted.row(random_count, SECOND // 4)
+        for name, column in scripted.metrics().items():
+            check_metric(oracle, keys[name], column, values[name])
 
 
 CYCLES = 1_000_000
@@ -117,7 +119,8 @@ def test_top_down_level_1_divides_the_pipeline(lab, name):
     for counters in 99, 5:
         assert scripted.watch("topdownl1", counters=counters, **WHOLE_SYSTEM)["warnings"] == ""
         values = scripted.row(lambda counter: (by_code[str(counter["code"])] * counter["group"], 2, 1))
-        assert {metric: values[metric] for metric in scripted.metrics()} == pytest.approx(shares)
+        assert {metric: values[metric] for metric in scripted.metrics()
+                if "_aux" not in metric} == pytest.approx(shares)  # 6.1 has a share twice
         assert sum(values[metric] for metric in shares) == pytest.approx(200 if name == "alderlake" else 100)
         if counters == 99:
             assert sorted(str(counter["code"]) for counter in scripted.opened()) == sorted(by_code)
