@@ -94,6 +94,7 @@ static int add_vendors(void *context, const struct pl_vendor_metric *from)
     };
 
     if (metric.unit) {
+        metric.unit += strspn(metric.unit, " ");
         pl_token_number(&metric.unit, &metric.scale);
         metric.unit += strspn(metric.unit, " ");
     }
@@ -122,8 +123,10 @@ static bool next_group(const char **groups, char group[WORD_SIZE])
     const char *start = *groups + strspn(*groups, "; ");
     size_t size = strcspn(start, ";");
 
-    snprintf(group, WORD_SIZE, "%.*s", (int)size, start);
     *groups = start + size;
+    while (size && start[size - 1] == ' ')
+        size--;
+    snprintf(group, WORD_SIZE, "%.*s", (int)size, start);
     return size > 0;
 }
 

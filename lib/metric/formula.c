@@ -173,14 +173,25 @@ static int read_constraint(struct maker *maker, struct pl_error *error)
     return result;
 }
 
+/* What is left of "1,5MB" or "-1x" is no unit, and the factor has been misread. */
+static int check_unit(const char *unit, struct pl_error *error)
+{
+    if (unit && strspn(unit, "0123456789,.+-"))
+        return pl_fail(error, EINVAL,
+                       "cannot read the factor of its ScaleUnit; write one like \"1.5e-3MB\"");
+    return 0;
+}
+
 int pl_formula_make(struct pl_formula *formula, const struct pl_metric *metric,
                     const struct pl_catalog *catalog, struct pl_platform *platform,
                     struct pl_error *error)
 {
     struct maker maker = {formula, metric, catalog, platform};
     const struct pl_expr_host host = {answer_name, answer_fact, &maker};
-    int result = read_constraint(&maker, error);
+    int result = check_unit(metric->unit, error);
 
+    if (!result)
+        result = read_constraint(&maker, error);
     if (!result)
         result = pl_expr_compile(&formula->expr, metric->expression, &host, error);
     if (!result || result == -ENOMEM)

@@ -39,7 +39,7 @@ def test_stock_metrics(lab):
 
 def test_names_groups_and_keys(lab):
     scripted = with_metrics(
-        lab, metric("IPC", "2", MetricGroup="Sum;mary"), metric("a.b", "cs", MetricGroup=";sum;"),
+        lab, metric("IPC", "2", MetricGroup="Sum;mary"), metric("a.b", "cs", MetricGroup="; sum ;"),
         metric("c", "ipc + 1", ScaleUnit="1e2%"))
     scripted.watch("ipc", "IPC", "Ipc", "SUM, mary,C", keyed={"all": "sum", "one": "A.B"})
     values = scripted.row(counting(cycles=10, instructions=5, cs=9))
@@ -108,6 +108,11 @@ def test_a_mistake_in_a_user_s_metric_is_an_error_once_it_is_used(lab, expressio
     scripted = with_metrics(lab, metric("m", expression), metric("other", "m"), metric("good", "cs"))
     assert message in scripted.attempt("m")["error"]
     scripted.watch("good")
+
+
+@pytest.mark.parametrize("text", ["1,5MB", "-1x", "1e999x", "1.2.3x"])
+def test_a_factor_is_never_half_read(lab, text):
+    assert "ScaleUnit" in with_metrics(lab, metric("m", "cs", ScaleUnit=text)).attempt("m")["error"]
 
 
 @pytest.mark.parametrize("expression, reason", [
