@@ -28,7 +28,8 @@ def check_metric(oracle, key, column, value):
     scale_unit = oracle.model.metrics[key].get("ScaleUnit")
     assert scale_unit.endswith(column["unit"]) if scale_unit else column["unit"] is None
     if column["problem"]:
-        assert value is None and re.search("|".join(["retirement latency", *UNDEFINED]), column["problem"]), key
+        assert value is None
+        assert any(cause in column["problem"] for cause in ("retirement latency", *UNDEFINED)), key
         return
     try:
         assert value == pytest.approx(oracle.value(*key), rel=1e-9), key
@@ -60,7 +61,8 @@ def test_every_metric_has_the_value_that_python_works_out(lab, name, threads, ta
         # In capitals, or `ipc` would be the stock one.
         scripted.watch(keyed={name: column_of(kind, metric.upper()) for name, (kind, metric) in keys.items()},
                        **target)
-        assert {counter["name"] for counter in scripted.last["counters"] if counter["unavailable"]} <= UNDEFINED
+        assert all(counter["name"] in UNDEFINED
+                   for counter in scripted.last["counters"] if counter["unavailable"])
         values = scripted.row(random_count, SECOND // 4)
         for name, column in scripted.metrics().items():
             check_metric(oracle, keys[name], column, values[name])

@@ -60,13 +60,15 @@ def test_a_table_s_name_gives_way_to_other_columns(lab):
 def test_each_kind_of_core_has_its_own_column_and_counts(lab):
     scripted = with_metrics(
         lab, metric("m", "instructions:u / part", Unit="cpu_core"), metric("part", "cycles", Unit="cpu_core"),
-        metric("m", "cpu@event\\=0xc0@ / part", Unit="cpu_atom"), metric("part", "2 * cycles", Unit="cpu_atom"),
-        metric("big", "1", Unit="cpu_core"), machine=sysfs.hybrid(lab.folder, sysfs.UNKNOWN))
+        metric("m", "cpu@event\\=0xc0@ / part", Unit="cpu_atom"),
+        metric("part", "2 * cycles", Unit="cpu_atom"), metric("big", "1", Unit="cpu_core"),
+        machine=sysfs.hybrid(lab.folder, sysfs.UNKNOWN))
     scripted.watch("m", "ipc", "big", keyed={"k": "m", "e": "cpu_atom/M/", "b": "big"})
     counts = {str(scripted.counters(event)[0]["code"]): count for event, count in {
         "cpu_core/instructions/u": 60, "cpu_core/instructions/": 70, "cpu_core/cycles/": 20,
         "cpu_atom/event=0xc0/": 30, "cpu_atom/instructions/": 30, "cpu_atom/cycles/": 5}.items()}
-    counts |= {str(counter["code"]): count for event, pair in (("instructions", (70, 30)), ("cycles", (20, 5)))
+    counts |= {str(counter["code"]): count
+               for event, pair in (("instructions", (70, 30)), ("cycles", (20, 5)))
                for counter, count in zip(sorted(scripted.counters(event), key=str), pair)}
     values = scripted.row(lambda counter: counts[str(counter["code"])])
     assert {name: values[name] for name in scripted.metrics()} == {
@@ -229,7 +231,8 @@ def test_a_user_s_metric_on_a_real_program(lab, engine):
     lab.write("own.json", json.dumps([
         metric("calls", CALLS, MetricGroup="Mine"),
         metric("call_rate", "calls / duration_time", MetricGroup="Mine", ScaleUnit="1e-3k/s"),
-        metric("excess", "max(calls - 1000, 0) if has_event(page\\-faults) else cycles", MetricGroup="Mine")]))
+        metric("excess", "max(calls - 1000, 0) if has_event(page\\-faults) else cycles",
+               MetricGroup="Mine")]))
     worker = lab.worker()
     monitor = lab.start(
         LOAD + watch(process=worker.pid, engine=engine, metrics="mine", output=[
@@ -260,7 +263,8 @@ def test_collectd_gets_metrics_of_each_interval_s_sums(lab):
     worker.do("faults 100")
     daemon.reaches("pmulua-w/derive-minor-faults", 100)
     # An average over the rows, most of which are idle, would be far from either.
-    assert set(daemon.series("pmulua-w/gauge-minor")) == set(daemon.series("pmulua-w/gauge-major")) == {0, 100}
+    for name in "minor", "major":
+        assert set(daemon.series(f"pmulua-w/gauge-{name}")) == {0, 100}
 
 
 @pytest.mark.needs("own_processes")
