@@ -282,6 +282,8 @@ static enum pl_verdict ask_when(const struct pl_alert *alert, struct evidence *s
     memset(zeros.progress, 0, sizeof(zeros.progress));
     for (size_t i = 0; i < alert->schema->events; i++)
         zeros.values[i] *= 0;
+    for (size_t i = 0; i < alert->schema->spare_count; i++)
+        zeros.values[alert->schema->count + i] *= 0;
     return ask(alert, alert->spec->when, &zeros) == PL_HOLDS ? PL_MISSING : PL_HOLDS;
 }
 

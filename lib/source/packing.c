@@ -81,6 +81,24 @@ static size_t find_twin(const struct packer *packer, bool *lent, const size_t *m
     return SIZE_MAX;
 }
 
+/* Whether a group of these columns would run beside the pinned groups. It appends theirs. */
+static bool runs(const struct packer *packer, size_t *members, size_t count)
+{
+    const struct pl_plan *plan = packer->plan;
+    bool pinned = is_pinned(packer, members, count);
+
+    for (size_t g = 1; !pinned && g < plan->group_count; g++) {
+        const struct pl_plan_group *group = &plan->groups[g];
+
+        if (!group->pinned || group->led ||
+            !same_place(plan, &packer->events[group->columns[0]], &packer->events[members[0]]))
+            continue;
+        memcpy(members + count, group->columns, group->count * sizeof(*members));
+        count += group->count;
+    }
+    return packer->fits(packer->context, plan, members, count);
+}
+
 /* How many counters the unit would add to the group. SIZE_MAX unless it runs, and is `below`. */
 static size_t cost_in(const struct packer *packer, const struct pl_plan_group *group,
                       const struct unit *unit, size_t below)
@@ -100,9 +118,7 @@ static size_t cost_in(const struct packer *packer, const struct pl_plan_group *g
     size_t cost = count - group->count;
     if (cost >= below)
         return SIZE_MAX;
-    bool runs =
-        cost == 0 || count == 1 || packer->fits(packer->context, packer->plan, members, count);
-    return runs ? cost : SIZE_MAX;
+    return cost == 0 || count == 1 || runs(packer, members, count) ? cost : SIZE_MAX;
 }
 
 static int add_column(struct packer *packer, struct pl_plan_group *group, size_t column)
@@ -221,12 +237,32 @@ static int place_with_fellows(struct packer *packer, size_t first, bool led)
 
 static bool leads_a_share(const struct packer *packer, size_t column)
 {
-    for (size_t i = 0; i < packer->plan->events->count; i++) {
+    const struct pl_event *event = &packer->events[column];
+
+    for (size_t i = 0; pl_topdown_is_slots_of(event, event) && i < packer->plan->events->count;
+         i++) {
         if (packer->is_share[i] && is_waiting(packer, i) &&
-            pl_topdown_is_slots_of(&packer->events[column], &packer->events[i]))
+            pl_topdown_is_slots_of(event, &packer->events[i]))
             return true;
     }
     return false;
+}
+
+/* Those with the fewest choices go first, and lone events fill the gaps. */
+enum rank {
+    LED,
+    PINNED,
+    GROUPED,
+    LONE
+};
+
+static enum rank rank_of(const struct packer *packer, size_t column)
+{
+    const struct pl_event *event = &packer->events[column];
+
+    if (leads_a_share(packer, column))
+        return LED;
+    return event->attr.pinned ? PINNED : event->group ? GROUPED : LONE;
 }
 
 /* The event that decides whose counters a group takes: msr's and the like take none. */
@@ -270,18 +306,11 @@ int pl_pack(struct pl_plan *plan, pl_fits_fn *fits, void *context, struct pl_err
             result = add_column(&packer, &plan->groups[0], i);
         }
     }
-    /* Those with the fewest choices go first, and lone events fill the gaps. */
-    for (size_t i = 0; !result && i < count; i++) {
-        if (is_waiting(&packer, i) && leads_a_share(&packer, i))
-            result = place_with_fellows(&packer, i, true);
-    }
-    for (size_t i = 0; !result && i < count; i++) {
-        if (is_waiting(&packer, i) && packer.events[i].group)
-            result = place_with_fellows(&packer, i, false);
-    }
-    for (size_t i = 0; !result && i < count; i++) {
-        if (is_waiting(&packer, i))
-            result = place_with_fellows(&packer, i, false);
+    for (enum rank rank = LED; rank <= LONE; rank++) {
+        for (size_t i = 0; !result && i < count; i++) {
+            if (is_waiting(&packer, i) && rank_of(&packer, i) <= rank)
+                result = place_with_fellows(&packer, i, rank == LED);
+        }
     }
     if (!result)
         find_rivals(&packer);

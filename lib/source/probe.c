@@ -7,12 +7,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "source/topdown.h"
-
-/* Long enough for a few turns if others are using the PMU too. */
-#define FIT_PATIENCE (20 * PL_MS)
 
 struct perf_event_attr pl_software_attr(uint64_t config)
 {
@@ -233,18 +229,12 @@ int pl_probe_events(struct pl_event_list *events, enum pl_access access, struct 
     return result;
 }
 
+/* A pinned group goes ahead of those that take turns, and cannot be read if it finds no room. */
 static bool runs(struct pl_group *group)
 {
-    bool ran = false;
+    const struct pl_group_values *values = pl_group_enable(group) ? NULL : pl_group_read(group);
 
-    /* The deadline is in the group's own time: only then do its counters take turns. */
-    for (bool waiting = !pl_group_enable(group); waiting && !ran;) {
-        const struct pl_group_values *values = pl_group_read(group);
-
-        ran = values && values->running > 0;
-        waiting = values && values->enabled > 0 && values->enabled < FIT_PATIENCE;
-    }
-    return ran;
+    return values && (values->running || !values->enabled);
 }
 
 /* Confines this thread to the listed CPUs that it may use. False if there is none. */
@@ -266,11 +256,12 @@ static bool move_to(const char *list, cpu_set_t *before)
     return !sched_setaffinity(0, sizeof(wanted), &wanted);
 }
 
-bool pl_probe_fits(const struct perf_event_attr *attrs, size_t count, int cpu, const char *cores)
+bool pl_probe_fits(struct perf_event_attr *attrs, size_t count, int cpu, const char *cores)
 {
     struct pl_group *group;
     cpu_set_t before;
 
+    attrs[0].pinned = 1;
     if (pl_group_open(&group, attrs, count, cpu < 0 ? 0 : -1, cpu, NULL))
         return false;
     bool must_move = cpu < 0 && cores, moved = must_move && move_to(cores, &before);

@@ -34,9 +34,10 @@ int pl_probe_events(struct pl_event_list *events, enum pl_access access, struct 
 int pl_probe_reading(enum pl_os_kind kind, bool of_machine, struct pl_error *error);
 /*
  * Whether these can be on the PMU at once. That they open proves nothing, so they are run: on `cpu`
- * or (-1) this thread, which meanwhile moves to one of `cores` if that list is not NULL.
+ * or (-1) this thread, which meanwhile moves to one of `cores` if that list is not NULL. It pins
+ * the first attr.
  */
-bool pl_probe_fits(const struct perf_event_attr *attrs, size_t count, int cpu, const char *cores);
+bool pl_probe_fits(struct perf_event_attr *attrs, size_t count, int cpu, const char *cores);
 /* Says why the kernel refused to open an event, which may be NULL, with this errno. */
 void pl_probe_explain(const struct pl_event *event, int code, struct pl_error *error);
 

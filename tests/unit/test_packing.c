@@ -121,9 +121,13 @@ static void pinned_and_exclusive_events_keep_apart(void **state)
     (void)state;
     write_events("a b c d");
     items[1].attr.pinned = items[2].attr.exclusive = 1;
-    assert_packed(1, "{0 3}{1}{2}");
-    assert_int_equal(pl_plan_turns(&plan, 1), 2);
-    assert_int_equal(pl_plan_turns(&plan, 2), 1);
+    assert_packed(1, "{1}{0 3}{2}");
+    assert_int_equal(pl_plan_turns(&plan, 1), 1);
+    assert_int_equal(pl_plan_turns(&plan, 2), 2);
+    /* The others must leave room for a pinned one. */
+    write_events("a b c d");
+    items[3].attr.pinned = 1;
+    assert_packed(1, "{3}{0 1}{2}");
 }
 
 static void a_group_is_divided_among_the_kinds_of_core(void **state)
