@@ -56,6 +56,14 @@
 ---@field rotate? string a time such as "1h", or a size such as "1GB"
 ---@field keep? integer how many rotated files; by default all
 
+---@class pmulua.PerfStatKeys: pmulua.FileKeys
+---@field format? "text"|"csv"|"json"|"emon" by default "text"
+---@field separator? string implies "csv"
+---@field per? "cpu"|"core"|"die"|"socket"|"node" for a watch with per = "cpu"
+---@field summary? boolean the totals at the end; by default false
+---@field intervals? boolean by default true
+---@field merge? boolean add up the parts of an event; by default true
+
 ---@class pmulua.SocketKeys
 ---@field [1]? string
 ---@field path? string
@@ -236,6 +244,8 @@ local pmu = {
   jsonl = constructor "jsonl",
   ---@type fun(path?: string|pmulua.FileKeys): pmulua.Output
   table = constructor "table",
+  ---@type fun(path: string|pmulua.PerfStatKeys): pmulua.Output
+  perf_stat = constructor "perf_stat",
   ---@type fun(path: string|pmulua.SocketKeys): pmulua.Output
   socket = constructor "socket",
   ---@type fun(address: string|pmulua.GraphiteKeys): pmulua.Output

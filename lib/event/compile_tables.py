@@ -25,7 +25,7 @@ ARCHITECTURES = ("x86", "arm64")
 COMMON_KEYS = "Unit Compat Topic PerPkg Deprecated".split()
 EVENT_KEYS = """EventCode ExtSel ConfigCode EventidCode UMask UMaskExt CounterMask EdgeDetect Invert
     AnyThread Equal PortMask FCMask NodeType RdWrMask EnAllCores EnAllSlices SliceId ThreadMask MSRIndex
-    MSRValue Filter ScaleUnit""".split()
+    MSRValue CounterType Filter ScaleUnit""".split()
 METRIC_KEYS = "MetricExpr MetricGroup ScaleUnit MetricConstraint DefaultMetricgroupName".split()
 
 

@@ -111,6 +111,13 @@ bool pl_fields_on_fixed_counter(struct pl_entry entry)
     return pl_name_compare(start, "fixed") == 0;
 }
 
+static bool runs_free(struct pl_entry entry)
+{
+    const char *type = pl_entry_field(entry, "CounterType");
+
+    return type && strcmp(type, "FREERUN") == 0;
+}
+
 static void translate_fixed(struct pl_entry entry, uint64_t *event, uint64_t *umask)
 {
     if (!pl_unit_is_core(entry)) {
@@ -218,6 +225,10 @@ int pl_fields_read(struct pl_fields *fields, struct pl_entry entry, struct pl_er
     struct reader reader = {.fields = fields, .entry = entry, .error = error};
 
     *fields = (struct pl_fields){0};
+    if (runs_free(entry))
+        return pl_fail(error, ENODEV,
+                       "it is a free-running counter, whose code its table lacks; use an alias of "
+                       "a PMU uncore_*_free_running");
     add_code(&reader);
     for (size_t i = 0; i < PL_COUNT(plain); i++)
         add(&reader, plain[i].term, number(&reader, plain[i].key));

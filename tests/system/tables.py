@@ -25,10 +25,10 @@ FIXED = {
     "cpu_clk_unhalted.thread_any": {"event": 0x3c, "any": 1}, "cpu_clk_unhalted.ref": {"umask": 3},
 }
 # A key that is in no list here may be part of an encoding, and fails the tests until it is looked at.
-OTHER_KEYS = re.compile(r"""ExtSel|MSRIndex|MSRValue|Filter|EventName|ArchStdEvent|Unit|Compat|ScaleUnit
-    |PerPkg|\w*Descri\w+|Metric\w+|Counter|CounterHTOff|CounterType|SampleAfterValue|Deprecated|Experimental
-    |Errata|Data_LA|PEBS|PEBScounters|CollectPEBSRecord|PDIR_COUNTER|PRECISE_STORE|L1_Hit_Indication|Offcore
-    |TakenAlone|Speculative|ELLC""", re.VERBOSE)
+OTHER_KEYS = re.compile(r"""ExtSel|UMaskExt|MSRIndex|MSRValue|Filter|EventName|ArchStdEvent|Unit|Compat
+    |ScaleUnit|PerPkg|\w*Descri\w+|Metric\w+|Counter|CounterHTOff|CounterType|SampleAfterValue
+    |Deprecated|Experimental|Errata|Data_LA|PEBS|PEBScounters|CollectPEBSRecord|PDIR_COUNTER|PRECISE_STORE
+    |L1_Hit_Indication|Offcore|TakenAlone|Speculative|ELLC""", re.VERBOSE)
 
 
 @functools.cache
@@ -91,6 +91,7 @@ def terms(entry):
         return FIXED[entry["EventName"].lower()]
     found = {term: number(entry[key]) for key, term in TERMS.items() if key in entry}
     found["event"] = found.get("event", 0) | number(entry.get("ExtSel", "0")) << 8
+    found["umask"] = found.get("umask", 0) | number(entry.get("UMaskExt", "0")) << 8
     if found.get("ch_mask") or found.get("fc_mask"):
         found["umask"] = found.get("umask", 0) & 0xff
     if number(entry.get("MSRIndex", "0")):

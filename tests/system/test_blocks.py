@@ -94,6 +94,15 @@ def test_event_lists(lab):
     })
 
 
+def test_perf_stats_form(lab):
+    job = lab.worker()
+    daemon = start(lab, counting("db", job, block('Output "perf_stat" "stat.txt"', 'Separator ";"')))
+    job.do("faults 500")
+    daemon.stop()
+    lines = [line.split(";") for line in lab.read("stat.txt").splitlines() if ";page-faults;" in line]
+    assert sum(int(line[1]) for line in lines if line[1].isdigit()) == 500
+
+
 def test_outputs_and_a_file_that_two_sections_share(lab):
     job = lab.worker()
     shared = 'Output "jsonl" "out.jsonl"'

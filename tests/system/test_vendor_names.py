@@ -86,7 +86,7 @@ def test_amds_wide_codes_and_its_l3(tmp_path):
     ("GenuineIntel-6-55-4", "skylakex"), ("GenuineIntel-6-55-7", "cascadelakex"),
     ("GenuineIntel-6-8F", "sapphirerapids"), ("AuthenticAMD-23-1-2", "amdzen1"),
     ("AuthenticAMD-23-31-0", "amdzen2"), ("0x00000000410fd034", "cortex-a53"),
-    ("0x413FD0C1", "neoverse-n1"), ("GenuineIntel-6-55", None), ("GenuineIntel-6-8FF-0", None),
+    ("0x411FD401", "neoverse-v1"), ("GenuineIntel-6-55", None), ("GenuineIntel-6-8FF-0", None),
     ("GenuineIntel-16-8F-0", None), ("0x00000000420fd034", None), ("(", None),
 ])
 def test_the_cpu_id_chooses_the_table(tmp_path, cpu, model):

@@ -147,8 +147,14 @@ def check_table(machine, listed, wanted, *arguments):
     def key(entry):
         return entry["name"].lower(), entry["pmu"]
 
+    # Linux 6.1 lists these without their codes. Of a user's file they are left out.
+    codeless = [name for name, entry in tables.by_name(listed).items()
+                if entry.get("CounterType") == "FREERUN"]
+    wanted = {name: code for name, code in wanted.items() if name not in codeless}
+    for name, _ in [] if arguments else codeless:
+        assert "free-running" in tables.reason(machine, name)
     assert collections.Counter(map(key, tables.lines(machine, "--events", *arguments))) == dict.fromkeys(
-        wanted, 1)
+        [*wanted, *([] if arguments else codeless)], 1)
     metrics = tables.lines(machine, "--metrics", *arguments)
     source = tables.by_name(listed, "MetricName")
     assert len(metrics) == len(source)
