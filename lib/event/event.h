@@ -11,7 +11,7 @@
 
 enum {
     PL_EVENT_MAX_TEXT = 4096, /* bytes in one text */
-    PL_EVENT_MAX_LIST = 256,  /* events in one list */
+    PL_EVENT_MAX_LIST = 1024, /* counters in one list */
 };
 
 /* The attr.type of an `unavailable` event. No PMU has it, so it cannot open as something else. */
