@@ -1,6 +1,6 @@
 """Runs the benchmarks, each beside perf in the same run.
 
-Usage: bench.py BUILD_DIR. BENCH=cost or BENCH=latency runs only that one, and BENCH_SECONDS and
+Usage: bench.py BUILD_DIR. BENCH=cost, latency or startup runs only that one, and BENCH_SECONDS and
 BENCH_ROUNDS shorten or lengthen the first.
 """
 
@@ -12,9 +12,10 @@ from pathlib import Path
 
 import cost
 import latency
+import startup
 from common import Bench
 
-BENCHMARKS = {"cost": cost.run, "latency": latency.run}
+BENCHMARKS = {"cost": cost.run, "latency": latency.run, "startup": startup.run}
 
 
 def main() -> int:
