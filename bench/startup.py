@@ -49,17 +49,20 @@ def knows_name(bench: Bench, env: dict[str, str]) -> bool:
     """An event of another CPU is only <not supported>, which would cost nothing."""
     script = bench.folder / "named.lua"
     script.write_text(f'require("pmulua").watch {{ events = "{NAMED}" }}')
-    report = subprocess.run([bench.pmulua, "check", "--json", script], env=env, capture_output=True, text=True)
+    report = subprocess.run([bench.pmulua, "check", "--json", script], env=env,
+                            capture_output=True, text=True)
     return f'"config":{0x08d1},' in report.stdout.replace(" ", "")
 
 
 def run(bench: Bench) -> list[str]:
     def commands(*events: str) -> list[list[str]]:
-        return [[tool, "stat", "-e", event, "true"] for tool in (str(bench.pmulua), "perf") for event in events]
+        return [[tool, "stat", "-e", event, "true"] for tool in (str(bench.pmulua), "perf")
+                for event in events]
 
     missed = []
     print(f"{'stat -e task-clock true, median ms':44}{'pmulua':>8}{'perf':>8}")
-    for label, rounds, pause in (("one after another", ROUNDS, 0.0), ("on a machine at rest", COLD_ROUNDS, COOLING)):
+    for label, rounds, pause in (("one after another", ROUNDS, 0.0),
+                                 ("on a machine at rest", COLD_ROUNDS, COOLING)):
         ours, perfs = race(commands("task-clock"), dict(os.environ), rounds, pause)
         print(f"  {label:42}{ours:8.1f}{perfs:8.1f}")
         if ours > perfs:

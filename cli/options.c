@@ -14,7 +14,7 @@ static const char help[] =
     "Usage: pmulua [-p PID,...] [-d DURATION] [-q] [OPTION...] RULES.lua [ARG...] [-- COMMAND...]\n"
     "       pmulua stat [perf stat's options] [-- COMMAND...]\n"
     "       pmulua check [--json] [RULES.lua [ARG...]] [-- COMMAND...]\n"
-    "       pmulua list [--json] [--event-file FILE] [GLOB...]\n"
+    "       pmulua list [--json] [--countable] [--event-file FILE] [PATTERN...]\n"
     "       pmulua mark [--control PATH] NAME\n"
     "\n"
     "Watch Linux performance counters, as a Lua script describes.\n"

@@ -57,7 +57,7 @@ static void take_exit(struct run *run)
         return;
     }
     psignal(info.si_status, run->options.command[0]);
-    /* An end that the user asked for is no failure. Its signal may be a moment behind. */
+    /* An end that the user asked for is no failure. */
     if (info.si_status != SIGINT && !(info.si_status == SIGTERM && run->timed_out))
         run->status = 128 + info.si_status;
 }
@@ -98,18 +98,18 @@ static bool is_interrupted(const struct run *run)
 static void follow(struct run *run, const sigset_t *unblocked)
 {
     while (keep_time(run) && !is_interrupted(run)) {
-        struct pollfd fds[] = {
-            {run->launch ? run->launch->pidfd : run->watch->session->done_bell, POLLIN, 0},
-            {run->control.fd, POLLIN, 0}};
+        struct pollfd fds[] = {{run->launch ? run->launch->pidfd : -1, POLLIN, 0},
+                               {run->control.fd, POLLIN, 0},
+                               {run->watch->session->done_bell, POLLIN, 0}};
         uint64_t due = MIN(run->enable_ns, run->timeout_ns);
         struct timespec wait = pl_timespec(pl_minus(due, pl_now()));
 
         ppoll(fds, PL_COUNT(fds), due == PL_NEVER ? NULL : &wait, unblocked);
         if (fds[1].revents)
             stat_control_serve(&run->control, run->watch);
-        if (fds[0].revents && run->launch)
+        if (run->launch && fds[0].revents)
             take_exit(run);
-        if (fds[0].revents)
+        if (fds[0].revents || fds[2].revents)
             return;
     }
     if (run->launch && caught == SIGTERM)
@@ -174,9 +174,8 @@ static int count(struct pmulua_session *session, struct run *run)
         follow(run, &before);
     pl_session_stop(session);
     /* One Ctrl-C often arrives twice. After that, another gives up on an output that is stuck. */
-    bool written = !pmulua_session_wait(session, 1000);
-    if (!written) {
-        handle(&ours, SIG_IGN);
+    if (pmulua_session_wait(session, 1000)) {
+        handle(&ours, SIG_IGN); /* which drops those that are pending */
         handle(&ours, SIG_DFL);
         sigprocmask(SIG_SETMASK, &before, NULL);
         pmulua_session_wait(session, -1);

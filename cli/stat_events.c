@@ -156,12 +156,14 @@ int stat_add_events(struct pmulua_session *session, const struct stat_options *o
 
 int stat_check_access(const struct pl_watch *watch)
 {
-    for (size_t i = 0; watch->plan.access == PL_ACCESS_USER && i < watch->events.count; i++) {
+    for (size_t i = 0; i < watch->events.count; i++) {
         const struct pl_event *event = &watch->events.items[i];
         const char *problem = watch->plan.columns[i].problem;
-        bool needs_kernel = event->levels_given && !event->attr.exclude_kernel;
+        bool needs_kernel = watch->plan.access == PL_ACCESS_USER && event->levels_given &&
+                            !event->attr.exclude_kernel;
+        bool needs_tracefs = event->unavailable && event->class == PL_EVENT_SOFTWARE;
 
-        if (problem && (needs_kernel || (event->unavailable && event->kernel_only)))
+        if (problem && (needs_kernel || needs_tracefs))
             return pl_fail(&watch->session->error, EACCES, "cannot count \"%s\": %s", event->name,
                            problem);
     }

@@ -164,6 +164,9 @@ static void set_rows(const struct stat_options *options, struct pl_watch_spec *s
         spec->per = PL_PER_CPU;
     if (target->pids.count || target->tids.count || (options->control && !pl_plan_needs_cpus(spec)))
         spec->engine = PL_ENGINE_TASK;
+    bool of_machine = pl_target_is_system(target) && options->split < SPLIT_THREAD;
+    spec->unsampled = spec->engine == PL_ENGINE_TASK || of_machine ||
+                      (target->command.count && spec->per == PL_PER_TOTAL);
     spec->zeros = options->split >= SPLIT_THREAD && has_tasks(options);
     spec->max_series = MOST_TASKS;
     spec->every_ns = options->interval_ns ? options->interval_ns : PL_SECOND;

@@ -52,7 +52,7 @@ struct pl_trigger_spec {
     uint64_t unix_ns;
 };
 
-/* Intervals as perf stat has them: counted from the start, and cut where counting is switched. */
+/* Intervals as perf stat has them: counted from the start, and running on while counting is off. */
 struct pl_pace_spec {
     bool given;
     bool whole;         /* the run is one interval, whatever `every` is */
@@ -75,7 +75,8 @@ struct pl_watch_spec {
     struct pl_output_specs outputs;
     int on_row, on_interval;
     struct pl_pace_spec pace;
-    bool verbatim; /* each event as written is a column, even if it repeats another or its name */
+    bool unsampled; /* it is only read on a timer, so its events need not fit in one sample */
+    bool verbatim;  /* each event as written is a column, even if it repeats another or its name */
 };
 
 struct pl_alert_spec {

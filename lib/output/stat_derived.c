@@ -54,11 +54,13 @@ static uint64_t role_of(const struct pl_stat_event *event)
 
 static bool goes_with(const struct pl_stat_event *a, const struct pl_stat_event *b)
 {
-    return a->counter->left_out == b->counter->left_out && !strcmp(a->cgroup, b->cgroup) &&
-           (b->column->is_clock || a->counter->config >> 32 == b->counter->config >> 32);
+    bool same_kind = a->counter->left_out == b->counter->left_out &&
+                     a->counter->config >> 32 == b->counter->config >> 32;
+
+    return !strcmp(a->cgroup, b->cgroup) && (b->column->is_clock || same_kind);
 }
 
-/* The nearest event of this role that counts the same modes, a clock in nanoseconds; or NaN. */
+/* The nearest event of this role that counts the same modes, or any clock, in nanoseconds. */
 static double partner(const struct pl_stat *stat, const struct pl_stat_line *line, uint64_t role)
 {
     size_t own = (size_t)(line->event - stat->events);

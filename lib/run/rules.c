@@ -111,7 +111,8 @@ static uint64_t run_timers(struct pmulua_session *session)
 static uint64_t flush_outputs(struct pmulua_session *session)
 {
     uint64_t now = pl_now(), due = PL_NEVER;
-    bool read = !session->sink_count || session->launch_count || session->timer_count;
+    bool read =
+        !session->sink_count || (session->launch_count && !session->hosted) || session->timer_count;
 
     for (size_t w = 0; w < session->watch_count; w++) {
         struct pl_watch *watch = session->watches[w];

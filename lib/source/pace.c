@@ -159,7 +159,7 @@ static void restart(struct pl_source *source, uint64_t now)
     pace->inner->ops->restart(pace->inner, now);
     if (pace->delayed && pace->held)
         pace->held->start_ns = pace->held->end_ns; /* its rows only say who is there */
-    else if (!pace->spec.pace.whole)
+    else
         release(pace, 1, PL_SHORT);
     pace->delayed = false;
     pace->start_ns = now;
@@ -171,7 +171,11 @@ void pl_pace_switch(struct pl_source *source, size_t first, size_t count, bool o
 {
     struct pace *pace = (struct pace *)source;
 
-    restart(source, pl_now());
+    if (pace->delayed)
+        restart(source, pl_now());
+    else
+        pace->inner->ops->restart(pace->inner, pl_now());
+    follow(pace);
     memset(pace->off + first, !on, count);
 }
 

@@ -8,7 +8,7 @@
 extern const struct pl_source_ops pl_pace_source;
 
 /*
- * Ends the interval now, and from then on keeps or drops what `count` readings from `first` count.
+ * Reads the counters now, and from then on keeps or drops what `count` readings from `first` count.
  * The counters run on: reading them is as exact a boundary as stopping them, in every engine that
  * reads on a timer.
  */

@@ -63,7 +63,8 @@ def test_threads_come_with_the_busiest_first(lab, control, tool):
     worker.do("work 5 + pooled work 100")
     lines = fields(interrupt(run))
     assert [line[1] for line in lines] == ["100", "100", "5"]
-    assert {line[0] for line in lines} == {f"{worker.name}-{tid}" for tid in os.listdir(f"/proc/{worker.pid}/task")}
+    assert {line[0].split("-")[1] for line in lines} == set(os.listdir(f"/proc/{worker.pid}/task"))
+    assert [line[0].split("-")[0] for line in lines] == ["pooled", "pooled", worker.name]
 
 
 @pytest.mark.parametrize("user", [None, pytest.param(NOBODY, marks=pytest.mark.needs("root"))])
@@ -103,8 +104,8 @@ def test_cgroups_go_with_events_by_position(lab, control, tool):
         (folder / "cgroup.procs").write_text(str(worker.pid))
         worker.do(f"pin {cpu}")
         paths.append(path)
-    run = tool(lab, "-x,", "-A", "-C", f"{cpus[0]},{cpus[1]}", "-e", SYSCALL, "-e", SYSCALL, "-G", ",".join(paths),
-               control.option)
+    run = tool(lab, "-x,", "-A", "-C", f"{cpus[0]},{cpus[1]}", "-e", SYSCALL, "-e", SYSCALL,
+               "-G", ",".join(paths), control.option)
     control.ask("ping")
     workers[0].do("work 11")
     workers[1].do("work 22")
@@ -125,19 +126,21 @@ def test_a_lone_cgroup_takes_the_events_before_it(lab, tool):
 def test_control_counts_only_while_enabled(lab, control, tool, when):
     worker = lab.worker()
     run = tool(lab, *WRITES, "-p", worker.pid, "-D", -1, *when, control.option)
-    for word, count in ("ping", 1), ("enable", 20), ("disable", 300), ("enable", 4000), ("disable", 50000):
+    for word, count in ("ping", 1), ("enable", 2), ("disable", 4), ("enable", 8), ("disable", 16):
         control.ask(word)
         worker.do(f"work {count}")
+    run.until(lambda: not when or sum(int(line[1]) for line in fields(run.stderr) if line[1].isdigit()) >= 10,
+              "the counts")
     text = interrupt(run)
-    assert added(writes(text, len(when) // 2)) == 4020
+    assert added(writes(text, len(when) // 2)) == 10
     assert re.findall(r"Events (\w+)", text) == ["disabled", "enabled", "disabled", "enabled", "disabled"]
 
 
 @BOTH
 def test_control_by_descriptors_and_of_one_event(lab, control, tool):
     worker, ends = lab.worker(), [end.fileno() for end in control.ends]
-    run = tool(lab, "-x,", "-e", "faults,minor-faults", "-p", worker.pid, "--control", "fd:%d,%d" % tuple(ends),
-               pass_fds=ends)
+    run = tool(lab, "-x,", "-e", "faults,minor-faults", "-p", worker.pid,
+               "--control", "fd:%d,%d" % tuple(ends), pass_fds=ends)
     control.ask("ping")
     worker.do("faults 10")
     control.ask("disable faults")
@@ -195,8 +198,8 @@ def test_it_ends_with_its_tasks(lab, control, option):
 
 @BOTH
 def test_the_commands_status_and_streams_are_its_own(lab, tool):
-    run = tool(lab, "-e", "software/config=999/", "sh", "-c", 'echo "${PMULUA_CONTROL-unset}"; exit 7').wait(7)
-    assert run.stdout == "unset\n" and "<not supported>" in run.stderr
+    run = tool(lab, "-e", "software/config=999/", "sh", "-c", 'echo "${PMULUA_CONTROL-unset}"; exit 7')
+    assert run.wait(7).stdout == "unset\n" and "<not supported>" in run.stderr
 
 
 @BOTH
@@ -210,7 +213,8 @@ def test_ctrl_c_prints_the_counts(lab, tool):
     run = tool(lab, "-x,", "-e", "faults", *WAITS)
     run.says("running")
     os.killpg(run.pid, signal.SIGINT)
-    assert run.process.wait(60) in (0, -signal.SIGINT) and re.search(r"^\d+,,faults", run.stderr, re.MULTILINE)
+    assert run.process.wait(60) in (0, -signal.SIGINT)
+    assert re.search(r"^\d+,,faults", run.stderr, re.MULTILINE)
 
 
 def test_sigterm_prints_the_counts_and_reaches_the_command(lab):
@@ -234,6 +238,13 @@ def test_lost_output_fails(lab):
     assert "cannot write /dev/full" in ours(lab, "-o", "/dev/full", "true").wait(1).stderr
 
 
+def test_it_ends_when_its_reader_has_gone(lab):
+    run = ours(lab, "-x,", "-I", 1, "sleep", 600, stderr=subprocess.PIPE)
+    run.process.stderr.readline()
+    run.process.stderr.close()
+    run.wait(1)
+
+
 def test_explain_gives_the_reasons(lab):
     assert 'cannot count "software/config=999/"' in ours(
         lab, "--explain", "-e", "software/config=999/", "true").wait().stderr
@@ -243,7 +254,8 @@ def test_explain_gives_the_reasons(lab):
 def test_without_privilege_there_is_no_false_zero(lab):
     if paranoia() != 2:
         pytest.skip("needs kernel.perf_event_paranoid=2")
-    assert counts(ours(lab, "-x,", "-e", "cs", "sleep", 0.01, user=NOBODY).wait().stderr) == {"cs:u": ["<not supported>"]}
+    run = ours(lab, "-x,", "-e", "cs", "sleep", 0.01, user=NOBODY)
+    assert counts(run.wait().stderr) == {"cs:u": ["<not supported>"]}
     for args in ["-a"], ["-e", "faults:k"], ["-p", 1]:
         run = ours(lab, *args, "echo", "ran", user=NOBODY).wait(1)
         assert re.fullmatch("pmulua: .*no permission.*\n", run.stderr) and run.stdout == ""
@@ -262,7 +274,8 @@ def test_without_privilege_there_is_no_false_zero(lab):
     ("-a -G a -e cs", 2, '"a" has no event'), ("-a -e cs -G a,b", 2, '"b" has no event'),
     ("-p 1x", 2, "not a list of ids"), ("-C 1-", 2, "-C: "), ("-e cache-mises true", 2, '"cache-misses"?'),
     ("-e proc/rss/ true", 2, "only counters"), ("--emon -j", 2, "a form of its own"),
-    ("--control 3", 2, "takes fifo:"), ("--control fifo:none", 2, "mkfifo"), ("--control fd:77", 2, "not an open"),
+    ("--control 3", 2, "takes fifo:"), ("--control fifo:none", 2, "mkfifo"),
+    ("--control fd:77", 2, "not an open"),
     ("--event-file none.json true", 2, "none.json"), ("-o no/folder true", 1, "cannot write no/folder"),
     ("-p 4194304", 1, "no process 4194304"), ("-t 4194304", 1, "no thread 4194304"),
 ])

@@ -5,12 +5,14 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 import sysfs
-from lab import NOBODY, SYSCALL, WORKLOAD, Code, machine, paranoia, watch
+from lab import NOBODY, SYSCALL, WORKLOAD, Code, machine, paranoia, until, watch
 from statting import counts, fields, needs_perf, ours, perfs, shape
 
 pytestmark = pytest.mark.needs("all_processes")
@@ -18,6 +20,15 @@ FORMS = pytest.mark.parametrize("form", [[], ["-x,"], ["-j"]], ids=["text", "csv
 # No PMU counts the third, and its name is as long as a name that fits.
 EVENTS = ["-e", "cpu-clock,page-faults,software/config=999/,duration_time"]
 TWICE = ["-I", 20, "--interval-count", 2]
+
+
+def sleeper(lab, command="work 0"):
+    """Stopped, because it still runs for a moment after it has answered."""
+    worker = lab.worker()
+    worker.do(command)
+    worker.process.send_signal(signal.SIGSTOP)
+    until(lambda: ") T " in Path(f"/proc/{worker.pid}/stat").read_text(), "a stop")
+    return worker
 
 
 def same(lab, *args, **options):
@@ -38,7 +49,8 @@ def test_cpus(lab, form, when, split):
 
 @needs_perf
 @FORMS
-@pytest.mark.parametrize("args", [[], ["-d"], ["-dd"], ["-ddd"], ["-a"], ["-C", 0], ["-e", "cs", "-d"]], ids=str)
+@pytest.mark.parametrize("args", [[], ["-d"], ["-dd"], ["-ddd"], ["-a"], ["-C", 0], ["-e", "cs", "-d"]],
+                         ids=str)
 def test_default_events(lab, form, args):
     if machine()["hardware"]:
         pytest.skip("which events get a turn on a PMU differs from run to run")
@@ -73,8 +85,7 @@ def test_a_glob_of_tracepoints(lab):
 @pytest.mark.parametrize("when", [["true"], TWICE], ids=["once", "twice"])
 @pytest.mark.parametrize("target", [["-p"], ["-t"], ["--per-thread", "-p"], ["-a", "-p"]], ids=" ".join)
 def test_a_process_that_sleeps(lab, form, when, target):
-    worker = lab.worker()
-    worker.do("nap 1")
+    worker = sleeper(lab)
     assert "<not counted>" in same(lab, *target, worker.pid, *form, "-e", "task-clock,faults", *when)
 
 
@@ -111,7 +122,8 @@ def test_files(lab, form):
         for more in [], ["--append"]:
             assert tool(lab, *form, "-e", "faults", "-o", name, *more, "true").wait().stderr == ""
         with open(lab.folder / name, "a") as file:
-            tool(lab, *form, "-e", "faults", "--log-fd", file.fileno(), "true", pass_fds=[file.fileno()]).wait()
+            fd = file.fileno()
+            tool(lab, *form, "-e", "faults", "--log-fd", fd, "true", pass_fds=[fd]).wait()
     assert shape(lab.read("mine")) == shape(lab.read("theirs"))
     assert lab.read("mine").count("# started on") == 2 and lab.read("mine").count("faults") == 3
 
@@ -129,7 +141,8 @@ def test_names_say_that_only_user_mode_is_counted(lab, form):
 @pytest.fixture(scope="module")
 def german(tmp_path_factory):
     folder = tmp_path_factory.mktemp("locales")
-    (folder / "source").write_text('LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3;3\nEND LC_NUMERIC\n')
+    (folder / "source").write_text(
+        'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3;3\nEND LC_NUMERIC\n')
     if shutil.which("localedef"):
         subprocess.run(["localedef", "-c", "-i", folder / "source", folder / "de"], capture_output=True)
     if not (folder / "de/LC_NUMERIC").exists():
@@ -138,20 +151,20 @@ def german(tmp_path_factory):
 
 
 def test_only_text_follows_the_locale(lab, german):
-    text, csv, lines = (ours(lab, *form, "-e", "task-clock,faults", WORKLOAD, "faults", 2000, env=german).wait().stderr
-                        for form in ([], ["-x,"], ["-j"]))
+    args = "-e", "task-clock,faults", WORKLOAD, "faults", 2000
+    text, csv, lines = (ours(lab, *form, *args, env=german).wait().stderr for form in ([], ["-x,"], ["-j"]))
     assert re.search(r"^ {13}2\.\d{3}      faults ", text, re.MULTILINE) and re.search(r"\d,\d\d msec", text)
     assert [len(line) for line in fields(csv)] == [7, 7]
     assert float(json.loads(lines.splitlines()[1])["counter-value"]) > 2000
 
 
 def test_a_name_stays_one_field(lab):
-    worker = lab.worker()
-    worker.do('name =a,"b\x1b')
+    worker = sleeper(lab, 'name =a,"b\x1b')
     text, csv, lines = (ours(lab, *form, "--per-thread", "-p", worker.pid, "-e", "cs", "true").wait().stderr
                         for form in ([], ["-x,"], ["-j"]))
     assert f'=a,"b\\x1b-{worker.pid} ' in text
-    assert fields(csv) == [[f"'=a\\x2c\\x22b\\x1b-{worker.pid}", "<not counted>", "", "cs", "0", "100.00", "", ""]]
+    assert fields(csv) == [
+        [f"'=a\\x2c\\x22b\\x1b-{worker.pid}", "<not counted>", "", "cs", "0", "100.00", "", ""]]
     assert json.loads(lines)["thread"] == f'=a,"b\x1b-{worker.pid}'
 
 
@@ -161,7 +174,8 @@ def test_a_file_of_json_holds_nothing_else(lab):
 
 
 def test_emon(lab):
-    *tables, rest = ours(lab, "--emon", "-e", "cpu-clock,software/config=999/", *TWICE).wait().stderr.split("=" * 10 + "\n")
+    run = ours(lab, "--emon", "-e", "cpu-clock,software/config=999/", *TWICE)
+    *tables, rest = run.wait().stderr.split("=" * 10 + "\n")
     assert len(tables) == 2 and rest == ""
     for table in tables:
         clock, unknown = fields(table, "\t")
@@ -169,7 +183,8 @@ def test_emon(lab):
         assert clock[0] == "cpu-clock" and len(clock) == len(unknown) and all(map(str.isdigit, clock[1:]))
 
 
-@pytest.mark.skipif(not os.path.exists("/sys/bus/event_source/devices/msr/events/tsc"), reason="needs the msr PMU")
+@pytest.mark.skipif(not os.path.exists("/sys/bus/event_source/devices/msr/events/tsc"),
+                    reason="needs the msr PMU")
 def test_emons_ticks_are_the_tscs(lab):
     (_, ticks, *each), = fields(ours(lab, "--emon", "-a", "-e", "msr/tsc/", "sleep", 0.5).wait().stderr, "\t")
     assert [int(count) for count in each] == pytest.approx([int(ticks)] * os.cpu_count(), rel=0.1)
@@ -179,12 +194,14 @@ def test_emons_ticks_are_the_tscs(lab):
 def test_parts_and_places_of_a_made_up_machine(lab):
     """Its boxes are the kernel's software PMU, whose event 0 is a CPU's clock."""
     made = sysfs.Machine(lab.folder / "sys", sockets=2)
-    made.boxes("imc", 2, type=1, events={"ticks": "event=0"})
+    made.boxes("uncore_imc", 2, type=1, events={"ticks": "event=0"})
 
     def run(*args):
         return fields(ours(lab, "-x,", *args, "true", env={**os.environ, **made.env}).wait().stderr)
 
-    assert [line[2] for line in run("-a", "-e", "ticks")] == ["ticks"]
+    # Like perf, it counts the machine when no event belongs to a task.
+    (value, _, name, *_), = run("-e", "ticks")
+    assert name == "ticks" and int(value) > 0
     assert [line[2] for line in run("-a", "--no-merge", "-e", "ticks,imc/ticks/")] == [
         "ticks [uncore_imc_0]", "ticks [uncore_imc_1]", "uncore_imc_0/ticks/", "uncore_imc_1/ticks/"]
     assert [line[:2] for line in run("-a", "--per-socket", "-e", "cs")] == [["S0", "1"], ["S1", "1"]]
@@ -203,12 +220,14 @@ def test_metrics_go_beside_their_first_input(lab):
 def test_a_script_writes_the_same(lab, keys, args):
     lab.run(watch(per="cpu", events="cpu-clock,faults", every="1h", duration="10ms",
                   output=Code(f'pmu.perf_stat {{ "script", summary = true, {keys} }}')))
-    ours(lab, "-aA", *args, "-e", "cpu-clock,faults", "-I", 3600000, "--summary", "-o", "command", "true").wait()
+    ours(lab, "-aA", *args, "-e", "cpu-clock,faults", "-I", 3600000, "--summary", "-o", "command",
+         "true").wait()
     assert shape(lab.read("script")) == shape(lab.read("command")) != []
 
 
 def test_a_scripts_summary_is_the_sum_of_its_intervals(lab):
-    lab.run(watch(command=[str(WORKLOAD), "busy", "50"], output=Code('pmu.perf_stat { "out", format = "csv", summary = true }')))
+    lab.run(watch(command=[str(WORKLOAD), "busy", "50"],
+                  output=Code('pmu.perf_stat { "out", format = "csv", summary = true }')))
     *parts, whole = counts(lab.read("out"), 1)["page-faults"]
     assert sum(part for part in parts if part != "<not counted>") == whole > 0
 
