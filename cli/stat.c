@@ -121,7 +121,7 @@ static int start(struct pmulua_session *session, struct run *run)
     int result = pmulua_session_start(session);
 
     if (!result)
-        result = stat_check_access(run->watch);
+        result = stat_check_events(run->watch);
     if (!result && run->options.delay_ms)
         fputs("Events disabled\n", stderr);
     run->launch = session->launch_count ? session->launches[0] : NULL;

@@ -41,8 +41,8 @@ int stat_help(void);
 /* stat_events.c. These leave their message in the session. */
 int stat_add_events(struct pmulua_session *session, const struct stat_options *options,
                     struct pl_watch_spec *spec);
-/* Fails where perf does: for an event that only privilege would let it count. */
-int stat_check_access(const struct pl_watch *watch);
+/* Once planned. Fails where perf does: for want of privilege, or of anything to show. */
+int stat_check_events(const struct pl_watch *watch);
 
 /* stat_watch.c: declares the one watch. Gives an exit status or KEEP_GOING. */
 int stat_declare(struct pmulua_session *session, struct stat_options *options,

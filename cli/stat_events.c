@@ -120,7 +120,8 @@ static int pair_cgroups(struct pmulua_session *session, const struct stat_option
         return result;
     bool lone = cgroups->count == 1, has_rest = options->metrics.count || options->detail;
     while (!result && cgroups->count < stat->events.count + has_rest) {
-        bool takes = cgroups->count < covered || cgroups->count == stat->events.count;
+        bool takes = cgroups->count < covered ||
+                     (cgroups->count == stat->events.count && options->metrics.count);
 
         result = pl_strings_add(cgroups, lone && takes ? cgroups->items[0] : "");
     }
@@ -154,8 +155,10 @@ int stat_add_events(struct pmulua_session *session, const struct stat_options *o
     return result || !options->has_cgroups ? result : pair_cgroups(session, options, spec);
 }
 
-int stat_check_access(const struct pl_watch *watch)
+int stat_check_events(const struct pl_watch *watch)
 {
+    const struct pl_schema *schema = &watch->schema;
+
     for (size_t i = 0; i < watch->events.count; i++) {
         const struct pl_event *event = &watch->events.items[i];
         const char *problem = watch->plan.columns[i].problem;
@@ -167,5 +170,8 @@ int stat_check_access(const struct pl_watch *watch)
             return pl_fail(&watch->session->error, EACCES, "cannot count \"%s\": %s", event->name,
                            problem);
     }
+    if (schema->events == 1 && schema->count > 1 && schema->columns[1].problem)
+        return pl_fail(&watch->session->error, ENODEV, "cannot compute \"%s\": %s",
+                       schema->columns[1].name, schema->columns[1].problem);
     return 0;
 }

@@ -51,7 +51,7 @@ struct pl_stat_outcome {
     uint64_t user_ns, system_ns;
 };
 
-/* An event of this name is never shown. It lets a watch start that has no other to count. */
+/* It lets a watch start that has no other event to count, and is shown only if it is alone. */
 #define PL_STAT_FILLER "stat.filler"
 
 struct pl_output_spec {

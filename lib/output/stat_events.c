@@ -41,11 +41,12 @@ static int add_event(struct pl_stat *stat, const struct pl_column *column, size_
                      bool is_part, const char *cgroup)
 {
     const struct pl_counter *counter = &stat->output->counters[first];
+    const char *name = strcmp(column->name, PL_STAT_FILLER) ? column->name : "duration_time";
     struct pl_stat_event *event = PL_PUSH(stat->events, stat->event_count);
 
     if (!event)
         return -ENOMEM;
-    *event = (struct pl_stat_event){.name = name_of(column->name, counter, is_part),
+    *event = (struct pl_stat_event){.name = name_of(name, counter, is_part),
                                     .unit = counter->unit ? counter->unit : "",
                                     .cgroup = cgroup,
                                     .column = column,
@@ -53,7 +54,7 @@ static int add_event(struct pl_stat *stat, const struct pl_column *column, size_
                                     .first = first,
                                     .parts = is_part ? 1 : column->parts,
                                     .scale = column->is_clock ? 1e-6 : column->scale,
-                                    .tool = tool_of(column->name, counter)};
+                                    .tool = tool_of(name, counter)};
     if (column->is_clock || event->tool)
         event->unit = event->tool ? "ns" : "msec";
     if (column->countable)

@@ -129,7 +129,7 @@ def test_control_counts_only_while_enabled(lab, control, tool, when):
     for word, count in ("ping", 1), ("enable", 2), ("disable", 4), ("enable", 8), ("disable", 16):
         control.ask(word)
         worker.do(f"work {count}")
-    run.until(lambda: not when or sum(int(line[1]) for line in fields(run.stderr) if line[1].isdigit()) >= 10,
+    run.until(lambda: not when or sum(map(int, re.findall(r"\d,(\d+),,mem", run.stderr))) >= 10,
               "the counts")
     text = interrupt(run)
     assert added(writes(text, len(when) // 2)) == 10

@@ -235,3 +235,13 @@ def test_a_scripts_summary_is_the_sum_of_its_intervals(lab):
 def test_a_script_needs_rows_of_cpus_to_add_up(lab):
     run = lab.run(watch(output=Code('pmu.perf_stat { "out", per = "socket" }')), status=2)
     assert 'give the watch per = "cpu"' in run.stderr
+
+
+def test_an_event_file_gives_names(lab):
+    """Its core PMU is the kernel's software PMU, whose event 2 is a page fault."""
+    made = sysfs.intel(lab.folder / "sys", topdown=False, type=1)
+    lab.write("mine.json", '[{"EventName": "MY.FAULTS", "EventCode": "0x2"}]')
+    run = ours(lab, "-x,", "-e", "my.faults,faults", "--event-file", "mine.json", "true",
+               env={**os.environ, **made.env})
+    mine, known = counts(run.wait().stderr).values()
+    assert mine == known and known[0] > 0
