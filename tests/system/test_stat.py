@@ -196,9 +196,9 @@ def test_it_ends_with_its_tasks(lab, control, option):
     assert writes(run.wait().stderr) == [9]
 
 
-@BOTH
-def test_the_commands_status_and_streams_are_its_own(lab, tool):
-    run = tool(lab, "-e", "software/config=999/", "sh", "-c", 'echo "${PMULUA_CONTROL-unset}"; exit 7')
+def test_the_commands_status_and_streams_are_its_own(lab):
+    """Not beside perf, which loses the status of a command that ends before it begins to wait."""
+    run = ours(lab, "-e", "software/config=999/", "sh", "-c", 'echo "${PMULUA_CONTROL-unset}"; exit 7')
     assert run.wait(7).stdout == "unset\n" and "<not supported>" in run.stderr
 
 
