@@ -28,6 +28,7 @@ struct table {
     size_t events, readings, rows;
     struct pl_counter *counters;
     const struct pl_reading *values; /* row after row */
+    bool slept, lost;
 };
 
 /* One interval of a millisecond, as the summary's lines. The caller frees the text. */
@@ -52,12 +53,13 @@ static struct pl_buf write_table(const struct table *table)
     struct pl_error error;
 
     spec.stat.no_intervals = true;
+    batch->flags = table->lost ? PL_LOST : 0;
     for (size_t i = 0; i < table->rows; i++) {
         int cpu = table->per == PL_PER_CPU ? (int)i : -1;
         struct pl_identity *who = keep(pl_identity_new(PL_KEY_FIRST + i, -1, -1, cpu, ""));
 
-        pl_readings_add(add_row(batch, who, PL_RAN)->readings, table->values + i * table->readings,
-                        table->readings);
+        pl_readings_add(add_row(batch, who, table->slept ? 0 : PL_RAN)->readings,
+                        table->values + i * table->readings, table->readings);
     }
     assert_int_equal(output.format->begin(&output, &error), 0);
     output.format->batch(&output, batch);
@@ -191,11 +193,25 @@ static void a_sockets_energy_is_not_scaled_for_the_cpus_that_do_not_read_it(void
     expect(&table, PL_STAT_TEXT, "              1.25 Joules power/energy-pkg/  ");
 }
 
+static void what_was_lost_does_not_look_like_sleep(void **state)
+{
+    struct pl_column columns[] = {EVENT("cycles")};
+    struct pl_counter counters[] = {HARDWARE(CPU_CYCLES)};
+    const struct pl_reading values[] = {{0}};
+    struct table table = {.per = PL_PER_TOTAL, columns, 1, 1, 1, counters, values, .slept = true};
+
+    (void)state;
+    expect(&table, PL_STAT_CSV, "<not counted>,,cycles,0,100.00,,\n");
+    table.lost = true;
+    expect(&table, PL_STAT_CSV, "<not counted>,,cycles,0,0.00,,\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ratios_come_from_scaled_counts),
         cmocka_unit_test(a_ratio_needs_a_partner_that_counted_the_same_modes),
+        cmocka_unit_test(what_was_lost_does_not_look_like_sleep),
         cmocka_unit_test(top_down_shares_add_up),
         cmocka_unit_test(kinds_of_core_add_up_or_come_apart),
         cmocka_unit_test(a_sockets_energy_is_not_scaled_for_the_cpus_that_do_not_read_it),
