@@ -66,7 +66,7 @@ static int gather_events(struct pl_watch *watch, struct pl_error *error)
 
     for (size_t i = 0; !result && i < events->count; i++)
         result = add_events(watch, events->items[i].key, events->items[i].text, error);
-    if (!result && pl_room_in(&watch->events) < 0)
+    if (!result && !watch->spec.unsampled && pl_room_in(&watch->events) < 0)
         return pl_fail(error, E2BIG,
                        "events: more than %d events in one watch, uncore aside; name fewer, or "
                        "narrow the pattern",
