@@ -158,7 +158,9 @@ double pl_reading_estimate(const struct pl_reading *reading)
         return (double)reading->count;
     if (reading->running == 0)
         return NAN;
-    return round((double)reading->count * ((double)reading->enabled / (double)reading->running));
+    /* Time that nothing has been inferred for gets the rate of the rest. */
+    return round((double)(reading->count + reading->inferred) *
+                 ((double)reading->enabled / (double)(reading->running + reading->inferred_ns)));
 }
 
 double pl_parts_estimate(const struct pl_reading *parts, size_t count)

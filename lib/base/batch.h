@@ -7,11 +7,21 @@
 
 #include "base/identity.h"
 
-/* What one event did in one interval. `enabled` is 0 for a task that slept, which is a true zero.
- */
+/* What one event did in one interval. */
 struct pl_reading {
+    /* As the kernel gave them. `enabled` is 0 for a task that slept, which is a true zero. */
     uint64_t count, enabled, running;
+    /*
+     * What a multiplexed event probably counted while it was off the PMU, and in how much time.
+     * The source works these out for each task and interval, so that a sum keeps their own scaling.
+     */
+    uint64_t inferred, inferred_ns;
 };
+
+static inline struct pl_reading pl_reading_of(uint64_t count, uint64_t enabled, uint64_t running)
+{
+    return (struct pl_reading){count, enabled, running, 0, 0};
+}
 
 /*
  * A reading from /proc is never scaled. Its `running` is PL_FROM_OS plus a time, which all rows of
@@ -112,7 +122,19 @@ static inline void pl_readings_add(struct pl_reading *to, const struct pl_readin
         to[i].count += from[i].count;
         to[i].enabled += from[i].enabled;
         to[i].running += from[i].running;
+        to[i].inferred += from[i].inferred;
+        to[i].inferred_ns += from[i].inferred_ns;
     }
+}
+
+/* Takes out a counter's reading that was added before. */
+static inline void pl_reading_subtract(struct pl_reading *sum, const struct pl_reading *part)
+{
+    sum->count -= part->count;
+    sum->enabled -= part->enabled;
+    sum->running -= part->running;
+    sum->inferred -= part->inferred;
+    sum->inferred_ns -= part->inferred_ns;
 }
 
 /* The count, scaled to the whole time if the event was multiplexed. NaN if it never ran. */

@@ -35,7 +35,7 @@ void pl_window_note(struct pl_window *window, const struct pl_reading *readings)
         if (!pl_reading_is_os(&readings[i]))
             continue;
         uint64_t count = readings[i].enabled & PL_OS_LEVEL ? readings[i].count : sum->count;
-        *sum = (struct pl_reading){count, readings[i].enabled, readings[i].running};
+        *sum = pl_reading_of(count, readings[i].enabled, readings[i].running);
     }
 }
 
@@ -73,9 +73,7 @@ void pl_window_slide(struct pl_window *window, uint64_t first_slot)
                 window->sum->readings[i].count -= old[i].enabled & PL_OS_LEVEL ? 0 : old[i].count;
                 continue;
             }
-            window->sum->readings[i].count -= old[i].count;
-            window->sum->readings[i].enabled -= old[i].enabled;
-            window->sum->readings[i].running -= old[i].running;
+            pl_reading_subtract(&window->sum->readings[i], &old[i]);
         }
         window->first = (window->first + 1) & (window->capacity - 1);
         window->count--;

@@ -26,6 +26,8 @@ static void keep_account(struct pl_watch *watch, const struct pl_batch *batch)
         pl_readings_add(total->readings, row->readings, batch->events);
         total->flags |= row->flags & ~(unsigned)(PL_EXIT | PL_GONE);
     }
+    pl_starvation_check(&watch->starvation, &watch->plan, total->readings, batch->end_ns,
+                        watch->spec.name, &session->log);
     watch->stats.intervals++;
     if (batch->flags & PL_LATE) {
         watch->stats.late++;
@@ -147,7 +149,7 @@ static void wait_for_work(struct pmulua_session *session, uint64_t due)
 static void report_trouble(struct pmulua_session *session)
 {
     for (size_t i = 0; i < session->watch_count; i++) {
-        const struct pl_watch *watch = session->watches[i];
+        struct pl_watch *watch = session->watches[i];
 
         if (watch->spec.target.process_count && !pl_target_pid_count(&watch->spec.target) &&
             watch->stats.intervals && !watch->had_target && session->host == PMULUA_HOST_COMMAND)
@@ -156,6 +158,8 @@ static void report_trouble(struct pmulua_session *session)
                 "%s: no process that it could count matched; a name is what \"ps -eo comm\" shows, "
                 "with no path",
                 watch->spec.name);
+        if (watch->stats.intervals)
+            pl_starvation_finish(&watch->starvation, &watch->plan, watch->spec.name, &session->log);
         if (watch->stats.lost)
             pl_log(&session->log, PMULUA_WARNING,
                    "%s: %" PRIu64 " of %" PRIu64 " intervals lost records", watch->spec.name,

@@ -15,6 +15,7 @@
 #include "run/launch.h"
 #include "run/queue.h"
 #include "source/source.h"
+#include "source/starvation.h"
 
 struct pl_switch;
 struct pl_watch;
@@ -98,6 +99,7 @@ struct pl_watch {
     struct pl_rollup *rollup;
     struct pl_harvest harvest;
     struct pl_batch *totals; /* one row */
+    struct pl_starvation starvation;
     struct pl_watch_stats {
         uint64_t intervals, late, lost;
     } stats;

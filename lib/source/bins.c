@@ -14,17 +14,18 @@ static size_t index_of(const struct pl_bins *bins, uint64_t time)
 static struct pl_batch *bin_at(struct pl_bins *bins, size_t index)
 {
     while (bins->count <= index) {
-        struct pl_batch **slot = PL_PUSH(bins->open, bins->count);
+        struct pl_bin *slot = PL_PUSH(bins->open, bins->count);
 
         if (!slot) {
             bins->starved = true;
             return NULL;
         }
     }
-    if (!bins->open[index])
-        bins->open[index] = pl_batch_new(bins->events);
-    bins->starved |= !bins->open[index];
-    return bins->open[index];
+    struct pl_bin *bin = &bins->open[index];
+    if (!bin->batch)
+        bin->batch = pl_batch_new(bins->events);
+    bins->starved |= !bin->batch;
+    return bin->batch;
 }
 
 static struct pl_row *row_at(struct pl_bins *bins, size_t index, struct pl_identity *who,
@@ -54,10 +55,45 @@ static uint64_t before(uint64_t value, uint64_t elapsed, uint64_t whole)
     return MIN(value, (uint64_t)((long double)value * elapsed / whole));
 }
 
-static void spread(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, uint64_t t1,
-                   const struct pl_reading *readings, unsigned flags)
+/* Whose readings they are. */
+struct owner {
+    struct pl_identity *who;
+    uint64_t task;
+    unsigned flags;
+};
+
+static void add(struct pl_bins *bins, size_t index, const struct owner *owner,
+                const struct pl_reading *readings)
 {
-    pl_peek_add(&bins->peek, who, readings, flags | PL_RAN);
+    struct pl_row *row = row_at(bins, index, owner->who, owner->flags);
+
+    if (!row)
+        return;
+    pl_readings_add(row->readings, readings, bins->events);
+    pl_scaler_note(&bins->scaler, &bins->open[index].shares, owner->who, owner->task, readings,
+                   bins->events);
+}
+
+/* What falls between `from` and `to` of a slice that is `whole` long. */
+static void cut(const struct pl_bins *bins, const struct pl_reading *readings, uint64_t from,
+                uint64_t to, uint64_t whole, struct pl_reading *parts)
+{
+    for (size_t i = 0; i < bins->events; i++) {
+        const struct pl_reading *all = &readings[i];
+
+        parts[i] = pl_reading_of(
+            !bins->at_end[i] ? before(all->count, to, whole) - before(all->count, from, whole)
+            : to == whole    ? all->count
+                             : 0,
+            before(all->enabled, to, whole) - before(all->enabled, from, whole),
+            before(all->running, to, whole) - before(all->running, from, whole));
+    }
+}
+
+static void spread(struct pl_bins *bins, const struct owner *owner, uint64_t t0, uint64_t t1,
+                   const struct pl_reading *readings)
+{
+    pl_peek_add(&bins->peek, owner->who, readings, owner->flags);
     t1 = MAX(MIN(t1, bins->limit_ns), bins->closed_ns);
     t0 = MIN(MAX(t0, bins->closed_ns), t1);
 
@@ -65,55 +101,39 @@ static void spread(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, u
     uint64_t whole = t1 - t0, from = 0;
 
     if (!whole || whole <= (t1 - 1) % bins->every_ns + 1) {
-        struct pl_row *row = row_at(bins, last, who, flags | PL_RAN);
-
-        if (row)
-            pl_readings_add(row->readings, readings, bins->events);
+        add(bins, last, owner, readings);
         return;
     }
     size_t first = index_of(bins, t0 + 1);
     uint64_t edge = (bins->closed_ns / bins->every_ns + first + 1) * bins->every_ns;
     for (size_t index = first; index <= last; index++, edge += bins->every_ns) {
-        struct pl_row *row = row_at(bins, index, who, flags | PL_RAN);
+        struct pl_reading parts[PL_MAX_EVENTS];
         uint64_t to = index == last ? whole : edge - t0;
 
-        for (size_t i = 0; row && i < bins->events; i++) {
-            const struct pl_reading *all = &readings[i];
-            struct pl_reading *part = &row->readings[i];
-
-            if (!bins->at_end[i])
-                part->count += before(all->count, to, whole) - before(all->count, from, whole);
-            else if (index == last)
-                part->count += all->count;
-            part->enabled += before(all->enabled, to, whole) - before(all->enabled, from, whole);
-            part->running += before(all->running, to, whole) - before(all->running, from, whole);
-        }
+        cut(bins, readings, from, to, whole, parts);
+        add(bins, index, owner, parts);
         from = to;
     }
 }
 
-static void spread_above_floor(struct pl_bins *bins, struct pl_identity *who, uint64_t t0,
-                               uint64_t t1, const struct pl_reading *readings, unsigned flags)
+void pl_bins_credit_task(struct pl_bins *bins, struct pl_identity *who, uint64_t task, uint64_t t0,
+                         uint64_t t1, const struct pl_reading *readings, unsigned flags)
 {
-    struct pl_reading rest[PL_MAX_EVENTS] = {0};
-    uint64_t cut = bins->floor_ns - t0;
+    struct owner owner = {who, task, flags | PL_RAN};
+    struct pl_reading rest[PL_MAX_EVENTS];
 
-    for (size_t i = 0; i < bins->events; i++) {
-        rest[i] = readings[i];
-        rest[i].count -= bins->at_end[i] ? 0 : before(rest[i].count, cut, t1 - t0);
-        rest[i].enabled -= before(rest[i].enabled, cut, t1 - t0);
-        rest[i].running -= before(rest[i].running, cut, t1 - t0);
+    if (t0 >= bins->floor_ns) {
+        spread(bins, &owner, t0, t1, readings);
+    } else if (t1 > bins->floor_ns) {
+        cut(bins, readings, bins->floor_ns - t0, t1 - t0, t1 - t0, rest);
+        spread(bins, &owner, bins->floor_ns, t1, rest);
     }
-    spread(bins, who, bins->floor_ns, t1, rest, flags);
 }
 
 void pl_bins_credit(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, uint64_t t1,
                     const struct pl_reading *readings, unsigned flags)
 {
-    if (t0 >= bins->floor_ns)
-        spread(bins, who, t0, t1, readings, flags);
-    else if (t1 > bins->floor_ns)
-        spread_above_floor(bins, who, t0, t1, readings, flags);
+    pl_bins_credit_task(bins, who, 0, t0, t1, readings, flags);
 }
 
 void pl_bins_mark(struct pl_bins *bins, struct pl_identity *who, uint64_t time, unsigned flags)
@@ -153,6 +173,7 @@ void pl_bins_close(struct pl_bins *bins, uint64_t time)
         batch->first_slot = batch->last_slot = slot;
         batch->flags |=
             (bins->starved ? PL_LOST : 0) | (end - batch->start_ns < bins->every_ns ? PL_SHORT : 0);
+        pl_scaler_apply(&bins->scaler, &bins->open[done].shares, batch);
         bins->emit(bins->context, batch);
         done++;
     }
@@ -174,8 +195,11 @@ void pl_bins_restart(struct pl_bins *bins, uint64_t time)
 void pl_bins_clear(struct pl_bins *bins)
 {
     pl_batch_free(pl_peek_take(&bins->peek, 0));
-    for (size_t i = 0; i < bins->count; i++)
-        pl_batch_free(bins->open[i]);
+    for (size_t i = 0; i < bins->count; i++) {
+        pl_batch_free(bins->open[i].batch);
+        pl_scaler_forget(&bins->open[i].shares);
+    }
+    pl_scaler_clear(&bins->scaler);
     free(bins->open);
     bins->open = NULL;
     bins->count = 0;

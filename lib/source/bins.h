@@ -6,6 +6,7 @@
 #include "base/batch.h"
 #include "base/view.h"
 #include "source/peek.h"
+#include "source/scaling.h"
 
 struct pl_bins {
     uint64_t every_ns;
@@ -17,9 +18,13 @@ struct pl_bins {
     void (*emit)(void *context, struct pl_batch *batch);
     void *context;
     struct pl_peek peek;
+    struct pl_scaler scaler;
     /* Private. */
     uint64_t floor_ns; /* what came before it is not wanted */
-    struct pl_batch **open;
+    struct pl_bin {
+        struct pl_batch *batch;
+        struct pl_map shares;
+    } * open;
     size_t count;
     bool starved;
 };
@@ -30,6 +35,9 @@ struct pl_bins {
  */
 void pl_bins_credit(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, uint64_t t1,
                     const struct pl_reading *readings, unsigned flags);
+/* The same for one of the processes in a row, which is to be scaled by its own times. */
+void pl_bins_credit_task(struct pl_bins *bins, struct pl_identity *who, uint64_t task, uint64_t t0,
+                         uint64_t t1, const struct pl_reading *readings, unsigned flags);
 /* Gives `who` a row with these flags in the bin that holds `time`. */
 void pl_bins_mark(struct pl_bins *bins, struct pl_identity *who, uint64_t time, unsigned flags);
 /* Flags whole bins. */

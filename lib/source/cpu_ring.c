@@ -10,6 +10,7 @@
 #define CLOSE_ENOUGH (100 * PL_US)
 #define OTHER_CLOCK (100 * PL_US)
 #define LONG_SILENCE (500 * PL_MS)
+#define LONG_PEACE (5 * PL_SECOND)
 
 static struct perf_event_attr ring_attr(uint64_t config, uint64_t sample_type)
 {
@@ -25,7 +26,8 @@ static struct perf_event_attr ring_attr(uint64_t config, uint64_t sample_type)
 
 static uint64_t tick_of(const struct pl_cpu_ring *ring, size_t group)
 {
-    return group ? ring->config->fast_tick_ns : ring->config->timeline.tick_ns;
+    return ring->lanes[group].takes_turns ? ring->config->fast_tick_ns
+                                          : ring->config->timeline.tick_ns;
 }
 
 static size_t tick_member(const struct pl_cpu_ring *ring, size_t group)
@@ -33,25 +35,41 @@ static size_t tick_member(const struct pl_cpu_ring *ring, size_t group)
     return ring->config->timeline.plan->groups[group].count + 1;
 }
 
-/* Every group has a leader and a tick of its own, which sample only while it is on the PMU. */
+/*
+ * A hardware group is led by its first event, as Intel's top-down events require of `slots`. The
+ * event that samples switches is then second, and this puts it first as it is in group 0.
+ */
+static void put_switches_first(size_t group, uint64_t *values)
+{
+    uint64_t first = values[0];
+
+    values[0] = values[group > 0];
+    values[group > 0] = first;
+}
+
+/* Every group samples switches and ticks by itself, and only while it is on the PMU. */
 static int open_lane(struct pl_cpu_ring *ring, size_t g, struct pl_error *error)
 {
     const struct pl_plan *plan = ring->config->timeline.plan;
     struct pl_cpu_lane *lane = &ring->lanes[g];
-    size_t tick = tick_member(ring, g), failed;
+    size_t tick = tick_member(ring, g), switches = g > 0, failed;
     uint64_t sample_type =
         PL_SAMPLE_ID | PERF_SAMPLE_READ | (ring->config->with_cgroups ? PERF_SAMPLE_CGROUP : 0);
     struct perf_event_attr *attrs = calloc(tick + 1, sizeof(*attrs));
 
     if (!attrs)
         return pl_no_memory(error);
-    attrs[0] = ring_attr(PERF_COUNT_SW_CONTEXT_SWITCHES, sample_type);
-    attrs[0].sample_period = 1;
-    attrs[0].pinned = g == 0;
-    for (size_t i = 1; i < tick; i++) {
-        attrs[i] = plan->events->items[plan->groups[g].columns[i - 1]].attr;
-        attrs[i].use_clockid = 1; /* a group must agree on its clock */
-        attrs[i].clockid = CLOCK_MONOTONIC;
+    lane->takes_turns = g > 0 && pl_plan_turns(plan, g) > 1;
+    attrs[switches] = ring_attr(PERF_COUNT_SW_CONTEXT_SWITCHES, sample_type);
+    attrs[switches].sample_period = 1;
+    attrs[switches].pinned = g == 0;
+    for (size_t i = 0; i < plan->groups[g].count; i++) {
+        struct perf_event_attr *attr = &attrs[i < switches ? i : i + 1];
+
+        *attr = plan->events->items[plan->groups[g].columns[i]].attr;
+        attr->read_format = PERF_FORMAT_ID;
+        attr->use_clockid = 1; /* a group must agree on its clock */
+        attr->clockid = CLOCK_MONOTONIC;
     }
     attrs[tick] = ring_attr(PERF_COUNT_SW_CPU_CLOCK, sample_type);
     attrs[tick].sample_period = tick_of(ring, g);
@@ -60,10 +78,15 @@ static int open_lane(struct pl_cpu_ring *ring, size_t g, struct pl_error *error)
     int result = pl_group_open(&lane->group, attrs, tick + 1, -1, ring->cpu, &failed);
     free(attrs);
     if (result)
-        return pl_plan_explain(plan, g, failed - 1, result, error);
-    lane->switch_id = pl_group_id(lane->group, 0);
+        return pl_plan_explain(plan, g,
+                               failed < switches    ? 0
+                               : failed == switches ? SIZE_MAX
+                                                    : failed - 1,
+                               result, error);
+    lane->leader_id = pl_group_id(lane->group, 0);
+    lane->switch_id = pl_group_id(lane->group, switches);
     lane->tick_id = pl_group_id(lane->group, tick);
-    result = pl_ring_attach(ring->ring, lane->group, 0);
+    result = pl_ring_attach(ring->ring, lane->group, switches);
     if (!result)
         result = pl_ring_attach(ring->ring, lane->group, tick);
     return result ? pl_plan_explain(plan, g, SIZE_MAX, result, error) : 0;
@@ -97,6 +120,8 @@ static int open_all(struct pl_cpu_ring *ring, struct pl_error *error)
         if (pl_plan_group_on(&plan->groups[g], ring->cpu))
             result = open_lane(ring, g, error);
     }
+    if (!result)
+        result = pl_stagger_open(&ring->stagger, plan, ring->cpu, error);
     if (!result && (result = pl_group_enable(ring->ring)))
         pl_plan_explain(plan, 0, SIZE_MAX, result, error);
     return result;
@@ -126,6 +151,7 @@ void pl_cpu_ring_close(struct pl_cpu_ring *ring)
         return;
     for (size_t g = 0; g < PL_MAX_GROUPS; g++)
         pl_group_close(ring->lanes[g].group);
+    pl_stagger_close(&ring->stagger);
     pl_group_close(ring->ring);
     pl_timeline_free(ring->timeline);
     free(ring);
@@ -166,6 +192,23 @@ static void check_time(struct pl_cpu_lane *lane, struct pl_record *sample)
     lane->checked_ns = sample->time;
 }
 
+/* Another program's counters can make a group take turns that would not by itself. */
+static void notice_turns(struct pl_cpu_ring *ring, const struct pl_record *sample)
+{
+    struct pl_cpu_lane *lane = &ring->lanes[sample->group];
+    uint64_t missed = pl_minus(sample->enabled, sample->running);
+
+    if (missed <= lane->missed_ns)
+        return;
+    lane->missed_ns = missed;
+    lane->missed_at_ns = sample->time;
+    if (lane->takes_turns)
+        return;
+    lane->takes_turns = true;
+    pl_group_set_period(lane->group, tick_member(ring, sample->group),
+                        tick_of(ring, sample->group));
+}
+
 /*
  * Newer kernels give every sample of one context switch the id and the time of the first event that
  * took it, which may be another group's or another program's. The ids among the values are right.
@@ -177,7 +220,7 @@ static bool place_sample(struct pl_cpu_ring *ring, struct pl_record *sample)
     for (size_t g = 0; g < ring->config->timeline.plan->group_count; g++) {
         struct pl_cpu_lane *lane = &ring->lanes[g];
 
-        if (!lane->group || sample->leader_id != lane->switch_id)
+        if (!lane->group || sample->leader_id != lane->leader_id)
             continue;
         sample->group = g;
         sample->is_switch = sample->id != lane->tick_id;
@@ -187,6 +230,11 @@ static bool place_sample(struct pl_cpu_ring *ring, struct pl_record *sample)
 
             ring->phase_error_ns = MIN(ring->phase_error_ns, MIN(phase, tick - phase));
         }
+        if (g > 0)
+            notice_turns(ring, sample);
+        if (g > 0 && !sample->is_switch)
+            pl_stagger_note(&ring->stagger, sample->tid);
+        put_switches_first(g, sample->values);
         ring->heard_ns = sample->time;
         return sample->count == tick_member(ring, g) + 1;
     }
@@ -235,8 +283,24 @@ bool pl_cpu_ring_is_astray(const struct pl_cpu_ring *ring)
     return ring->phase_error_ns != PL_NEVER && ring->phase_error_ns > CLOSE_ENOUGH * 3 / 2;
 }
 
+static void slow_down(struct pl_cpu_ring *ring)
+{
+    const struct pl_plan *plan = ring->config->timeline.plan;
+
+    for (size_t g = 1; g < plan->group_count; g++) {
+        struct pl_cpu_lane *lane = &ring->lanes[g];
+
+        if (!lane->takes_turns || ring->heard_ns < lane->missed_at_ns + LONG_PEACE ||
+            pl_plan_turns(plan, g) > 1)
+            continue;
+        lane->takes_turns = false;
+        pl_group_set_period(lane->group, tick_member(ring, g), tick_of(ring, g));
+    }
+}
+
 void pl_cpu_ring_align(struct pl_cpu_ring *ring)
 {
+    slow_down(ring);
     if (pl_cpu_ring_is_astray(ring)) {
         if (pl_now() % ring->config->timeline.tick_ns + CLOSE_ENOUGH > ring->phase_error_ns)
             return;
@@ -263,7 +327,11 @@ void pl_cpu_ring_flush(struct pl_cpu_ring *ring, uint64_t end_ns)
         const struct pl_group_values *totals =
             ring->lanes[g].group ? pl_group_read(ring->lanes[g].group) : NULL;
 
-        if (totals)
-            pl_timeline_remainder(ring->timeline, g, totals, end_ns);
+        if (!totals)
+            continue;
+        uint64_t values[PL_MAX_EVENTS + 2];
+        memcpy(values, totals->values, (tick_member(ring, g) + 1) * sizeof(*values));
+        put_switches_first(g, values);
+        pl_timeline_remainder(ring->timeline, g, totals, values, end_ns);
     }
 }

@@ -3,6 +3,7 @@
 #ifndef PL_SOURCE_CPU_RING_H
 #define PL_SOURCE_CPU_RING_H
 
+#include "source/stagger.h"
 #include "source/timeline.h"
 
 struct pl_cpu_ring_config {
@@ -16,13 +17,16 @@ struct pl_cpu_ring_config {
 struct pl_cpu_ring {
     int cpu;
     struct pl_timeline *timeline;
+    struct pl_stagger stagger;
     bool pending; /* `next` holds a record that has not been used */
     /* Private. */
     const struct pl_cpu_ring_config *config;
     struct pl_group *ring;
     struct pl_cpu_lane {
         struct pl_group *group;
-        uint64_t switch_id, tick_id;
+        uint64_t leader_id, switch_id, tick_id;
+        bool takes_turns;
+        uint64_t missed_ns, missed_at_ns; /* its time off the PMU, and when that last grew */
         uint64_t epoch_ns,
             checked_ns; /* when its enabled time was 0, and when that was last seen */
     } lanes[PL_MAX_GROUPS];
@@ -43,7 +47,7 @@ void pl_cpu_ring_release(struct pl_cpu_ring *ring, bool *overrun);
 /* Restarts the ticks from now; with a period of 0, at their usual rate. */
 void pl_cpu_ring_retick(struct pl_cpu_ring *ring, uint64_t period_ns);
 bool pl_cpu_ring_is_astray(const struct pl_cpu_ring *ring);
-/* Restarts the ticks if this moment is closer to the grid than they are. */
+/* Restarts the ticks if this moment is closer to the grid than they are, or they can slow down. */
 void pl_cpu_ring_align(struct pl_cpu_ring *ring);
 /*
  * False if its counters have died, as they do for good when the CPU goes offline. Asking wakes an

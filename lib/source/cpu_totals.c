@@ -167,7 +167,7 @@ static bool read_cpu(struct engine *engine, struct cpu *cpu)
     uint64_t now = MAX(MIN(pl_now(), bins->limit_ns), cpu->read_ns), length = now - cpu->read_ns;
     for (size_t i = 0; !cpu->in_cgroup && i < bins->events; i++) {
         if (config->plan->columns[i].origin == PL_FROM_CLOCK)
-            readings[i] = (struct pl_reading){length, length, length};
+            readings[i] = pl_reading_of(length, length, length);
     }
     /* A socket's event is unknown, not zero, on the CPUs that do not read it. */
     for (size_t g = 1; config->spec->per == PL_PER_CPU && g < config->plan->group_count; g++) {
@@ -175,7 +175,7 @@ static bool read_cpu(struct engine *engine, struct cpu *cpu)
         bool unread = !group->hybrid && !pl_plan_group_on(group, cpu->number);
 
         for (size_t i = 0; unread && i < group->count; i++)
-            readings[group->columns[i]].enabled = length;
+            readings[group->columns[i]].enabled = 1; /* which weighs nothing in a sum */
     }
     pl_bins_credit(bins, cpu->who, cpu->read_ns, now, readings, 0);
     cpu->read_ns = now;
@@ -205,15 +205,19 @@ static void add_returned_cpus(struct engine *engine, uint64_t now)
 static void serve(struct pl_source *source, uint64_t now)
 {
     struct engine *engine = (struct engine *)source;
+    enum pl_hotplug_news news = pl_hotplug_poll(&engine->hotplug, now);
+    size_t had = engine->count;
 
     for (size_t i = engine->count; i-- > 0;) {
-        if (read_cpu(engine, &engine->cpus[i]))
+        /* Counters that died late in the interval show it only when they are read again. */
+        if (read_cpu(engine, &engine->cpus[i]) &&
+            (news != PL_HOTPLUG_CHANGE || read_cpu(engine, &engine->cpus[i])))
             continue;
         pl_tap_close(engine->cpus[i].tap);
         engine->cpus[i] = engine->cpus[--engine->count];
         pl_bins_flag(&engine->bins, engine->bins.closed_ns, now, PL_LOST);
     }
-    if (pl_hotplug_poll(&engine->hotplug, now))
+    if (news || engine->count < had)
         add_returned_cpus(engine, now);
     pl_source_peek(source, &engine->bins.peek, now);
     pl_bins_close(&engine->bins, now);

@@ -157,8 +157,8 @@ static void credit_matched(struct pl_ledger *ledger, const struct pl_slice *slic
         credit_unknown(ledger, slice, 0);
         return;
     }
-    pl_bins_credit(ledger->bins, who, slice->t0, slice->t1, slice->readings,
-                   slice->flags | (owner ? owner->flags : 0));
+    pl_bins_credit_task(ledger->bins, who, (uint64_t)MAX(slice->runner.pid, 0), slice->t0,
+                        slice->t1, slice->readings, slice->flags | (owner ? owner->flags : 0));
     if (owner)
         owner->flags = 0;
 }

@@ -208,7 +208,8 @@ static bool is_unseen(const struct pl_book *book, const struct account *account,
 static struct pl_reading reading_of(const struct pl_book *book, const struct account *account,
                                     const struct pl_row *row, enum pl_os_kind kind)
 {
-    struct pl_reading reading = {(uint64_t)account->values[kind], 0, PL_FROM_OS | book->levels_ns};
+    struct pl_reading reading =
+        pl_reading_of((uint64_t)account->values[kind], 0, PL_FROM_OS | book->levels_ns);
     int unreadable = account->unreadable[kind];
     bool unseen = is_unseen(book, account, row, kind);
     bool blind = unreadable || (kind != PL_OS_RSS && (account->blind & 1U << kind));
@@ -216,7 +217,7 @@ static struct pl_reading reading_of(const struct pl_book *book, const struct acc
     if (kind == PL_OS_RSS)
         reading.enabled = PL_OS_LEVEL | (book->levels_changed ? 0 : PL_OS_REPEAT);
     if (kind == PL_OS_RSS && (row->flags & PL_GONE))
-        return (struct pl_reading){0, reading.enabled | PL_OS_KNOWN, reading.running};
+        return pl_reading_of(0, reading.enabled | PL_OS_KNOWN, reading.running);
     if (unseen || blind || (kind != PL_OS_RSS && (account->flags & PL_PARTIAL)))
         reading.enabled |= PL_OS_UNKNOWN;
     if (!unseen && (!blind || unreadable < account->members || reading.count))

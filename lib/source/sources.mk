@@ -34,8 +34,14 @@ libpmulua_la_SOURCES += \
 	%D%/reading_thread.h \
 	%D%/record.c \
 	%D%/record.h \
+	%D%/scaling.c \
+	%D%/scaling.h \
 	%D%/source.c \
 	%D%/source.h \
+	%D%/stagger.c \
+	%D%/stagger.h \
+	%D%/starvation.c \
+	%D%/starvation.h \
 	%D%/stride.c \
 	%D%/subject.c \
 	%D%/subject.h \

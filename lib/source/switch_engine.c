@@ -22,7 +22,9 @@
 #define LONGEST_SLEEP (250 * PL_MS)
 #define SHORTEST_ALIGNED (500 * PL_US)
 #define TICKS_ARE_IN (200 * PL_US) /* after the grid */
+#define FASTEST_FOR_TURNS (250 * PL_US)
 enum {
+    TICKS_IN_A_TURN = 8,
     BINS_AT_ONCE = 256
 };
 
@@ -64,8 +66,11 @@ static void choose_timing(struct engine *engine)
     engine->shortest_tick_ns = MAX(100 * PL_US, rate ? 2 * PL_SECOND / rate : 0);
     uint64_t tick = round_up(engine->shortest_tick_ns, every / ticks);
     engine->config.timeline.tick_ns = tick;
-    engine->config.fast_tick_ns =
-        config->plan->group_count > 2 ? MIN(tick, MAX(PL_MS, engine->shortest_tick_ns)) : tick;
+    /* Each turn on the PMU may lose one tick's counts. */
+    uint64_t fast = MIN(MAX(pl_turn_ns() / TICKS_IN_A_TURN, FASTEST_FOR_TURNS), PL_MS);
+    engine->config.fast_tick_ns = MIN(tick, MAX(fast, engine->shortest_tick_ns));
+    engine->config.timeline.edge_ns = 2 * engine->config.fast_tick_ns;
+    engine->config.timeline.bin_ns = every;
     engine->lag_ns = tick + round_up(config->prompt ? PL_MS : 10 * PL_MS, tick);
     /* A short process must be looked up in /proc before it has gone. */
     bool hurried = config->prompt || pl_match_needs_proc(&config->spec->target) ||
@@ -157,6 +162,7 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
     engine->bins = (struct pl_bins){config->spec->every_ns, config->plan->events->count,
                                     .limit_ns = PL_NEVER, .emit = emit, .context = engine};
     engine->bins.peek.events = config->peek ? engine->bins.events : 0;
+    engine->bins.scaler.unwanted = config->plan->group_count == 1;
     for (size_t i = 0; i < engine->bins.events; i++)
         engine->bins.at_end[i] = config->plan->columns[i].origin == PL_FROM_SWITCHES;
     source->fd = epoll_create1(EPOLL_CLOEXEC);
@@ -358,6 +364,11 @@ static void serve(struct pl_source *source, uint64_t now)
     pl_source_peek(source, &engine->bins.peek, now);
     source->over = pl_ledger_over(engine->ledger);
     schedule(engine, now);
+    for (size_t i = 0; i < engine->count; i++) {
+        uint64_t due = pl_stagger_serve(&engine->rings[i]->stagger, now);
+
+        source->due_ns = MIN(source->due_ns, due);
+    }
 }
 
 static void restart(struct pl_source *source, uint64_t now)
@@ -405,8 +416,8 @@ static void close_engine(struct pl_source *source)
 
 static size_t descriptors(const struct pl_watch_spec *spec, const struct pl_plan *plan)
 {
-    /* The ring's owner, and each group's leader and tick. */
-    return pl_plan_cpu_descriptors(spec, plan, 1, 2);
+    /* The ring's owner, and each group's switches and tick. */
+    return pl_plan_cpu_descriptors(spec, plan, 1, 2) + pl_stagger_descriptors(spec, plan);
 }
 
 const struct pl_source_ops pl_switch_engine = {

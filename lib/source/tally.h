@@ -8,6 +8,7 @@
 
 #include "base/view.h"
 #include "source/peek.h"
+#include "source/scaling.h"
 #include "source/tap.h"
 
 struct pl_tally {
@@ -18,11 +19,14 @@ struct pl_tally {
     /* Private: what the wide taps have counted beyond the rows. */
     int64_t surplus[PL_MAX_EVENTS], surplus_ns;
     bool uncertain[PL_MAX_EVENTS];
+    struct pl_scaler scaler;
+    struct pl_map shares;
 };
 
 /* What taps have counted since they were last read. */
 struct pl_takings {
     uint64_t ran_ns;
+    uint64_t task; /* tells these taps from the others */
     bool ran, complete;
     struct pl_reading readings[PL_MAX_EVENTS];
 };
@@ -40,5 +44,6 @@ void pl_tally_explain(struct pl_tally *tally, const struct pl_takings *takings);
 void pl_tally_settle(struct pl_tally *tally, struct pl_identity *unattributed);
 /* Hands over the batch, without its times. NULL without memory. */
 struct pl_batch *pl_tally_take(struct pl_tally *tally);
+void pl_tally_clear(struct pl_tally *tally);
 
 #endif

@@ -154,7 +154,7 @@ int pl_tap_read(struct pl_tap *tap, struct pl_reading *readings, uint64_t *ran_n
     *ran_ns += ran;
     for (size_t i = 0; i < plan->events->count; i++) {
         if (plan->columns[i].origin == PL_FROM_CLOCK)
-            pl_readings_add(&readings[i], &(struct pl_reading){ran, ran, ran}, 1);
+            pl_readings_add(&readings[i], &(struct pl_reading){ran, ran, .running = ran}, 1);
     }
     for (size_t g = 1; g < plan->group_count; g++) {
         turns[g] = (struct pl_turn){0};

@@ -438,8 +438,7 @@ static void close_engine(struct pl_source *source)
 
     pl_map_clear(&engine->members, free_member);
     pl_taps_clear(&engine->tree);
-    pl_batch_free(engine->context.tally.batch);
-    pl_batch_free(engine->context.tally.peek.batch);
+    pl_tally_clear(&engine->context.tally);
     pl_series_clear(&engine->context.series);
     pl_processes_free(engine->context.processes);
     pl_close(&source->fd);

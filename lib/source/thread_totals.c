@@ -180,7 +180,7 @@ static void close_engine(struct pl_source *source)
         pl_identity_drop(engine->roots[i].identity);
     }
     free(engine->roots);
-    pl_batch_free(engine->tally.batch);
+    pl_tally_clear(&engine->tally);
     pl_series_clear(&engine->series);
 }
 

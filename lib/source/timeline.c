@@ -103,16 +103,15 @@ static void credit(struct pl_timeline *timeline, size_t group, const struct pl_r
         enum pl_origin origin = group == 0 ? plan->columns[i].origin : PL_FROM_NOWHERE;
 
         if (origin == PL_FROM_CLOCK)
-            readings[i] = (struct pl_reading){length, length, length};
+            readings[i] = pl_reading_of(length, length, length);
         else if (origin == PL_FROM_SWITCHES)
-            readings[i] =
-                (struct pl_reading){values ? values[0] - lane->values[0] : 0, enabled, running};
+            readings[i] = pl_reading_of(values ? values[0] - lane->values[0] : 0, enabled, running);
         else
             readings[i] = (struct pl_reading){0};
     }
     for (size_t i = 0; i < plan->groups[group].count; i++)
         readings[plan->groups[group].columns[i]] =
-            (struct pl_reading){values ? values[i + 1] - lane->values[i + 1] : 0, enabled, running};
+            pl_reading_of(values ? values[i + 1] - lane->values[i + 1] : 0, enabled, running);
 
     struct pl_slice slice = {*runner, timeline->cpu, lane->accounted_ns, time, flags, readings};
     lane->accounted_ns = time;
@@ -192,6 +191,30 @@ static void take_shared(struct pl_timeline *timeline, size_t group, const struct
     credit(timeline, group, runner, time, values, time - edge + lane->owed_ns, PL_PARTIAL);
 }
 
+/*
+ * A difference during which the group was off the PMU for a while, with one task running. Nothing
+ * tells when, so its counts are spread evenly. That must not give a value to a bin without a turn.
+ */
+static void take_interrupted(struct pl_timeline *timeline, size_t group,
+                             const struct pl_runner *runner, uint64_t time, const uint64_t *values,
+                             uint64_t enabled, uint64_t ran)
+{
+    const struct pl_timeline_config *config = timeline->config;
+    struct lane *lane = &timeline->lanes[group];
+    uint64_t length = time - lane->accounted_ns, kept[PL_MAX_EVENTS + 1];
+
+    if (ran <= config->edge_ns && enabled - ran >= config->bin_ns * 3 / 4) {
+        credit_uncovered(timeline, group, runner, time);
+        return;
+    }
+    /* The time that has been settled went uncovered, and its share of the counts goes with it. */
+    double share = lane->owed_ns ? (double)length / (double)(length + lane->owed_ns) : 1;
+    for (size_t i = 0; i <= config->plan->groups[group].count; i++)
+        kept[i] = lane->values[i] + (uint64_t)((double)(values[i] - lane->values[i]) * share);
+    credit(timeline, group, runner, time, kept,
+           (uint64_t)((double)length * (double)ran / (double)enabled), 0);
+}
+
 static void take(struct pl_timeline *timeline, size_t group, const struct pl_runner *runner,
                  uint64_t time, const struct pl_group_values *totals, const uint64_t *values,
                  uint64_t withheld)
@@ -213,6 +236,8 @@ static void take(struct pl_timeline *timeline, size_t group, const struct pl_run
             credit(timeline, group, &lost, time, values, running, 0);
         else if (lane->mixed || (withheld && multiplexed))
             credit_uncovered(timeline, group, runner, time);
+        else if (multiplexed)
+            take_interrupted(timeline, group, runner, time, values, enabled, ran);
         else if (withheld)
             take_shared(timeline, group, runner, time, values, withheld);
         else
@@ -301,12 +326,12 @@ void pl_timeline_settle(struct pl_timeline *timeline, uint64_t time)
 }
 
 void pl_timeline_remainder(struct pl_timeline *timeline, size_t group,
-                           const struct pl_group_values *totals, uint64_t time)
+                           const struct pl_group_values *totals, const uint64_t *values,
+                           uint64_t time)
 {
     struct lane *lane = &timeline->lanes[group];
 
     finish_switch(timeline);
     struct pl_runner runner = presumed(timeline, lane);
-    take(timeline, group, &runner, time, totals, totals->values,
-         totals->values[0] - lane->values[0]);
+    take(timeline, group, &runner, time, totals, values, values[0] - lane->values[0]);
 }

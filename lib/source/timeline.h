@@ -35,6 +35,9 @@ struct pl_timeline_config {
     void (*credit)(void *context, const struct pl_slice *slice);
     void *context;
     bool without_idle; /* nobody wants those slices, which are half of all on a quiet machine */
+    uint64_t bin_ns;
+    uint64_t
+        edge_ns; /* the most that a group counts between its last sample of a turn and the next */
 };
 
 struct pl_timeline;
@@ -60,8 +63,10 @@ void pl_timeline_gap(struct pl_timeline *timeline);
 uint64_t pl_timeline_busy_since(const struct pl_timeline *timeline);
 /* Accounts for all time up to `time`, although no sample has ended it yet. */
 void pl_timeline_settle(struct pl_timeline *timeline, uint64_t time);
-/* Credits what a group has counted since its last sample; `totals` is a read of it. */
+/* Credits what a group has counted since its last sample; `totals` is a read of it, and `values`
+ * are as in a sample. */
 void pl_timeline_remainder(struct pl_timeline *timeline, size_t group,
-                           const struct pl_group_values *totals, uint64_t time);
+                           const struct pl_group_values *totals, const uint64_t *values,
+                           uint64_t time);
 
 #endif

@@ -163,6 +163,10 @@ static void estimates(void **state)
         {{0, 100, 1}, 0},
         {{7, 100, 25}, 28},
         {{2, 100, 30}, 7},
+        {{7, 100, 25, 3, 75}, 10},   /* its parts were scaled by their own times */
+        {{7, 100, 25, 3, 25}, 20},   /* and the half that they leave out gets their rate */
+        {{7, 100, 25, 49, 175}, 28}, /* what was owed to earlier intervals stays out of it */
+        {{7, 100, 100, 7, 100}, 7},
         {{7, 100, 200}, 7}, /* never scaled down */
         {{UINT64_C(1) << 50, UINT64_C(1) << 41, UINT64_C(1) << 40}, 0x1p51},
     };

@@ -16,7 +16,7 @@ bool pl_taps_read(const struct pl_taps *taps, struct pl_reading *readings, uint6
 
 static int tear_down(void **state)
 {
-    pl_batch_free(tally.batch);
+    pl_tally_clear(&tally);
     tally = (struct pl_tally){.events = 1};
     return drop_identities(state);
 }

@@ -254,6 +254,33 @@ static void time_off_the_pmu_within_one_task_is_scaled(void **state)
     assert_credited(10, 80, 1);
 }
 
+static void the_edges_of_turns_give_no_value_to_the_bins_between(void **state)
+{
+    (void)state;
+    start(2);
+    config.bin_ns = 100;
+    config.edge_ns = 100;
+    sample(1, false, 1050, 10, 10, 50);
+    kernel[1].off_pmu = 400;
+    sample(1, false, 1500, 10, 10, 50);
+    assert_reading(seen[1].readings[CYCLES], 0, 450, 0);
+    /* One that was on the PMU for longer is more than an edge, and is kept. */
+    kernel[1].off_pmu += 200;
+    sample(1, false, 1900, 10, 10, 200);
+    assert_reading(seen[2].readings[CYCLES], 200, 400, 200);
+}
+
+static void counts_of_settled_time_do_not_swell_a_multiplexed_bin(void **state)
+{
+    (void)state;
+    start(2);
+    sample(1, false, 1100, 10, 10, 100);
+    pl_timeline_settle(timeline, 1400);
+    kernel[1].off_pmu = 200;
+    sample(1, false, 1500, 10, 10, 200);
+    assert_reading(seen[seen_count - 1].readings[CYCLES], 50, 100, 50);
+}
+
 static void the_first_difference_after_a_missed_switch_is_dropped(void **state)
 {
     (void)state;
@@ -392,7 +419,7 @@ static void the_remainder_goes_to_the_task_that_is_running(void **state)
     totals->values[1] = 12;
     start(1);
     tick(1100, 10, 5);
-    pl_timeline_remainder(timeline, 0, totals, 1140);
+    pl_timeline_remainder(timeline, 0, totals, totals->values, 1140);
     free(totals);
     assert_credited(10, 140, 12);
 }
@@ -479,6 +506,8 @@ int main(void)
         cmocka_unit_test_teardown(the_difference_across_a_gap_belongs_to_no_task, tear_down),
         cmocka_unit_test_teardown(all_groups_share_the_time_of_a_switch, tear_down),
         cmocka_unit_test_teardown(time_off_the_pmu_within_one_task_is_scaled, tear_down),
+        cmocka_unit_test_teardown(the_edges_of_turns_give_no_value_to_the_bins_between, tear_down),
+        cmocka_unit_test_teardown(counts_of_settled_time_do_not_swell_a_multiplexed_bin, tear_down),
         cmocka_unit_test_teardown(the_first_difference_after_a_missed_switch_is_dropped, tear_down),
         cmocka_unit_test_teardown(counts_withheld_before_idle_are_not_idles, tear_down),
         cmocka_unit_test_teardown(a_task_after_a_withheld_sample_gets_a_tick_at_most, tear_down),

@@ -10,8 +10,10 @@ MOSTLYCLEANFILES = $(UNIT_TESTS) $(UNIT_TESTS:=.o)
 dist_noinst_DATA = tests/unit
 .PRECIOUS: tests/bin/test_%.o
 
+# Tables of readings give only count, enabled and running.
 tests/bin/test_%.o: $(srcdir)/tests/unit/test_%.c $(UNIT_HEADER_FILES)
-	$(AM_V_CC)$(MKDIR_P) $(@D) && $(COMPILE) $(CMOCKA_CFLAGS) -c -o $@ $<
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(COMPILE) $(CMOCKA_CFLAGS) -Wno-missing-field-initializers \
+	  -c -o $@ $<
 
 tests/bin/test_%: tests/bin/test_%.o libpmulua.la
 	$(AM_V_CCLD)$(LINK) $^ $(CMOCKA_LIBS) $(LIBS)
