@@ -252,19 +252,3 @@ def test_a_low_soft_limit_on_descriptors_is_raised(lab, engine):
     rows = monitor.finish()
     assert {total(rows, event) for event in events} == {200}
     assert "lost" not in flags(rows)
-
-
-@pytest.mark.needs("hardware")
-@both_engines
-def test_instructions_of_a_known_loop(lab, engine):
-    job, rival = lab.worker(), lab.worker("rival")
-    job.do(f"pin {CPU}")
-    rival.do(f"pin {CPU}")
-    rival.begin("busy 60000")
-    counts = []
-    for rounds in 100_000_000, 300_000_000:
-        monitor = lab.start(watch(process=job.pid, events="instructions:u", engine=engine))
-        job.do(f"compute {rounds}")
-        counts.append(total(monitor.finish(), "instructions:u") / rounds)
-    # However it was compiled, each round takes the same whole number of instructions.
-    assert counts == pytest.approx([round(counts[0])] * 2, rel=0.01) and counts[0] > 2

@@ -6,14 +6,18 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -30,7 +34,9 @@ enum {
     MOST_WORDS = 64,
     STACK = 128 << 10,
     BLOCK = 64 << 10,
-    DATAGRAM = 1000
+    DATAGRAM = 1000,
+    MOST_COUNTERS = 32,
+    LOOP_LENGTH = 100
 };
 
 struct task {
@@ -108,6 +114,87 @@ static long compute(struct task args)
         __asm__ volatile("" : "+r"(state));
     }
     return (long)(pl_now() - start);
+}
+
+/* Exactly so many instructions, to a multiple of LOOP_LENGTH. False on other kinds of CPU. */
+static bool run_loop(long instructions)
+{
+    long rounds = instructions / LOOP_LENGTH;
+
+#if defined(__x86_64__)
+    if (rounds > 0)
+        __asm__ volatile("1: .rept 98; nop; .endr; dec %0; jnz 1b" : "+r"(rounds) : : "cc");
+    return true;
+#elif defined(__aarch64__)
+    if (rounds > 0)
+        __asm__ volatile("1: .rept 98; nop; .endr; subs %0, %0, 1; b.ne 1b"
+                         : "+r"(rounds)
+                         :
+                         : "cc");
+    return true;
+#else
+    return !rounds;
+#endif
+}
+
+static long loop(struct task args)
+{
+    errno = ENOTSUP;
+    need(run_loop(number(args.words[0])), "loop");
+    return 0;
+}
+
+/* ROUNDS INSTRUCTIONS BYTES: in each round a loop, and then the kernel makes random bytes. */
+static long mix(struct task args)
+{
+    static char bytes[BLOCK];
+    long instructions = number(args.words[1]), size = number(args.words[2]);
+
+    for (long i = number(args.words[0]); i > 0; i--)
+        need(run_loop(instructions) && size <= BLOCK && syscall(SYS_getrandom, bytes, size, 0) >= 0,
+             "mix");
+    return 0;
+}
+
+/* Takes so many hardware counters for as long as this thread runs. Gives 1 if it got them. */
+static long hog(struct task args)
+{
+    static int fds[MOST_COUNTERS], held;
+    uint64_t value = 0;
+
+    while (held)
+        close(fds[--held]);
+    for (long left = MIN(number(args.words[0]), MOST_COUNTERS); left > 0; left--) {
+        struct perf_event_attr attr = {.size = sizeof(attr),
+                                       .config = PERF_COUNT_HW_INSTRUCTIONS,
+                                       .disabled = !held,
+                                       .pinned = !held,
+                                       .exclude_kernel = 1,
+                                       .exclude_hv = 1};
+
+        fds[held] = (int)syscall(SYS_perf_event_open, &attr, 0, -1, held ? fds[0] : -1, 0);
+        if (fds[held] < 0)
+            return 0;
+        held++;
+    }
+    /* A pinned group that finds no room reads as empty. */
+    return held && !ioctl(fds[0], PERF_EVENT_IOC_ENABLE, 0) && run_loop(LOOP_LENGTH) &&
+           read(fds[0], &value, sizeof(value)) == sizeof(value) && value > 0;
+}
+
+/* Gives how many counters can count instructions at once. */
+static long counters(struct task args)
+{
+    char text[16], *words[] = {text};
+    int count = 0;
+
+    (void)args;
+    do
+        snprintf(text, sizeof(text), "%d", count + 1);
+    while (hog((struct task){words, 1}) && ++count < MOST_COUNTERS);
+    strcpy(text, "0");
+    hog((struct task){words, 1});
+    return count;
 }
 
 static long nap(struct task args)
@@ -378,29 +465,15 @@ static long run_command(char **words, int count)
         long (*run)(struct task args);
         int least;
     } commands[] = {
-        {"work", work, 1},
-        {"faults", faults, 1},
-        {"busy", busy, 1},
-        {"compute", compute, 1},
-        {"nap", nap, 1},
-        {"pulse", pulse, 2},
-        {"partner", partner, 0},
-        {"pingpong", pingpong, 1},
-        {"threads", threads, 2},
-        {"pool", pool, 1},
-        {"pooled", pooled, 1},
-        {"churn", churn, 0},
-        {"children", children, 2},
-        {"child", child, 1},
-        {"exec", execute, 1},
-        {"name", set_name, 1},
-        {"pin", pin, 1},
-        {"user", set_user, 1},
-        {"exit", leave, 1},
-        {"hold", hold, 1},
-        {"store", store, 2},
-        {"fetch", fetch, 2},
-        {"send", send_datagrams, 2},
+        {"work", work, 1},       {"faults", faults, 1},     {"busy", busy, 1},
+        {"compute", compute, 1}, {"loop", loop, 1},         {"mix", mix, 3},
+        {"hog", hog, 1},         {"counters", counters, 0}, {"nap", nap, 1},
+        {"pulse", pulse, 2},     {"partner", partner, 0},   {"pingpong", pingpong, 1},
+        {"threads", threads, 2}, {"pool", pool, 1},         {"pooled", pooled, 1},
+        {"churn", churn, 0},     {"children", children, 2}, {"child", child, 1},
+        {"exec", execute, 1},    {"name", set_name, 1},     {"pin", pin, 1},
+        {"user", set_user, 1},   {"exit", leave, 1},        {"hold", hold, 1},
+        {"store", store, 2},     {"fetch", fetch, 2},       {"send", send_datagrams, 2},
     };
     char *own[MOST_WORDS + 1];
     static char plus[] = "+";

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The machines that hardware tests run on: emulated Arm guests, and this one.
+"""An emulated Arm machine that has a PMU. rig.sh makes its files, and init is the other end.
 
-Each runs a shell script in a fresh folder, with pmulua, perf and workload on the PATH, and gives
+It runs a shell script in a fresh folder, with pmulua, perf and workload on the PATH, and gives
 back the files that it left there. A script does a whole experiment by itself, because a guest's
 clock races ahead whenever it waits for the outside.
 """
@@ -18,12 +18,12 @@ import tarfile
 import time
 from pathlib import Path
 
-PATIENCE = 300  # seconds
+PATIENCE = 3 * int(os.environ.get("PMULUA_PATIENCE", 60))  # seconds
 
 
 def pack(files):
     data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode="w", format=tarfile.GNU_FORMAT) as tar:
+    with tarfile.open(fileobj=data, mode="w:gz", format=tarfile.GNU_FORMAT) as tar:
         for name, content in files.items():
             entry = tarfile.TarInfo(name)
             entry.size, entry.mode = len(content), 0o755
@@ -38,13 +38,11 @@ def unpack(data):
 
 
 class Guest:
-    """Boots when it is first used, and again after a script that it did not survive."""
-
-    emulated = True
+    """Boots when it is first used, and once more after a script that it did not survive."""
 
     def __init__(self, folder, kernel, cpus=1):
         self.folder, self.kernel, self.cpus = Path(folder), kernel, cpus
-        self.qemu, self.heard = None, bytearray()
+        self.qemu, self.heard, self.failures = None, bytearray(), 0
 
     def boot(self):
         # With -icount the PMU counts instructions, and each takes one cycle and one nanosecond.
@@ -53,7 +51,7 @@ class Guest:
             "-cpu", "cortex-a57", "-smp", str(self.cpus), "-m", "1024", "-icount", "shift=0,sleep=off",
             "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
             "-kernel", self.folder / f"vmlinuz-{self.kernel}", "-initrd", self.folder / "initrd",
-            "-append", "console=ttyAMA0 loglevel=1 panic=-1 cryptomgr.notests",
+            "-append", "console=ttyAMA0 loglevel=1 panic=-1 cryptomgr.notests mitigations=off",
         ], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         self.heard.clear()
         self.expect(rb"guest: ready\n")
@@ -80,7 +78,7 @@ class Guest:
         self.qemu.send_signal(signal.SIGCONT)
         self.qemu.stdin.write(b"%d\n" % len(data) + data)
         self.qemu.stdin.flush()
-        size = int(self.expect(rb"guest: answer (\d+)\n")[1])
+        size = int(self.expect(rb"guest: answer (.*)\n")[1])
         self.listen_until(lambda: len(self.heard) >= size)
         answer, self.heard = self.heard[:size], self.heard[size:]
         self.qemu.send_signal(signal.SIGSTOP)  # an idle guest would keep a core busy
@@ -88,9 +86,12 @@ class Guest:
 
     def execute(self, files):
         """Runs files[".script"]. The result also has .stdout, .stderr and .status."""
+        if self.failures >= 2:
+            raise RuntimeError(f"the {self.kernel} guest has failed twice, and is not tried again")
         try:
             return unpack(self.exchange(pack(files)))
         except BaseException:
+            self.failures += 1
             self.close()
             raise
 

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What changes the machine itself, and so is done only in a guest."""
+
+from itertools import groupby
+
+import pytest
+from pytest import approx
+
+from lab import flags, total, watch
+from places import TAG, in_guests
+
+LOOP = 50_000_000
+ONLINE = "/sys/devices/system/cpu/cpu1/online"
+# With two CPUs, the emulator gives each some of the other's instructions.
+ROUGHLY = 0.1
+
+
+def unplugged(place, away, **keys):
+    """The job runs on CPU 1 before and after that has been offline. Gives the rows of each stretch."""
+    result = place.run(f"""
+        worker job; start rules
+        tell job pin 1 + loop {LOOP} + pin 0; sleep 0.3
+        echo 0 >{ONLINE}; sleep {away}; echo 1 >{ONLINE}; sleep 0.3
+        tell job pin 1 + loop {2 * LOOP} + pin 0
+        stop
+    """, cpus=2, rules=watch(events="instructions:u", every="100ms", **keys))
+    return result, [list(rows) for _, rows in groupby(result.rows(), lambda row: "lost" in row["flags"])]
+
+
+@in_guests
+@pytest.mark.parametrize("away", [0, 0.3])
+@pytest.mark.parametrize("keys", [{"process": TAG + "job", "zeros": True}, {"per": "total"}],
+                         ids=["switches", "totals"])
+def test_a_cpu_that_goes_offline_leaves_a_flagged_gap(place, keys, away):
+    result, (before, *gap, after) = unplugged(place, away, engine="cpu", cpus="1", **keys)
+    assert "lost" in flags(gap[0]) and "lost" not in flags(before + after)
+    assert total(before, "instructions:u") == approx(LOOP, rel=ROUGHLY)
+    assert total(after, "instructions:u") == approx(2 * LOOP, rel=ROUGHLY)
+    assert all(row["instructions:u"] != 0 for row in gap[0] if "process" in keys), result["out.csv"]
+    assert "a CPU went offline" in result.warnings()[0]
+
+
+@in_guests
+def test_the_task_engine_loses_nothing_when_a_cpu_goes_offline(place):
+    result, (rows,) = unplugged(place, 0.3, engine="task", process=TAG + "job")
+    assert total(rows, "instructions:u") == approx(3 * LOOP, rel=ROUGHLY) and result.warnings() == []
+
+
+def without_privilege(place, paranoid):
+    """Counts a command on each engine."""
+    return place.run(f"""
+        echo {paranoid} >/proc/sys/kernel/perf_event_paranoid
+        for engine in task cpu; do
+            su nobody -c "pmulua $engine.lua -- workload loop {LOOP}" 2>$engine.log || echo $? >$engine.status
+        done
+    """, **{engine: watch(engine=engine, every="1h", events=["instructions", "instructions:k", "cs"])
+            for engine in ("task", "cpu")})
+
+
+def remedy(paranoid, enough):
+    return (f"no permission (kernel.perf_event_paranoid is {paranoid}); run as root or with CAP_PERFMON, "
+            f'or lower it with "sysctl kernel.perf_event_paranoid={enough}"')
+
+
+@in_guests
+def test_at_paranoid_2_it_counts_user_mode_and_says_so(place):
+    result = without_privilege(place, 2)
+    row, = result.rows()
+    assert row["instructions"] == approx(LOOP, rel=0.005)
+    assert (row["instructions:k"], row["cs"]) == (None, None) and "task.status" not in result
+    warnings = result.warnings("task.log")
+    for start in 'cannot count "instructions:k"', 'cannot count "cs"', "counting in user mode only (:u)":
+        assert [remedy(2, 1) in line for line in warnings if start in line] == [True], warnings
+    refusal, = result.warnings("cpu.log")
+    assert remedy(2, 0) in refusal and "you can watch a command" in refusal
+    assert int(result["cpu.status"]) == 1
+
+
+@in_guests
+def test_at_paranoid_3_it_refuses_with_the_remedy(place):
+    result = without_privilege(place, 3)
+    for engine, enough in ("task", 2), ("cpu", 0):
+        refusal, = result.warnings(f"{engine}.log")
+        assert remedy(3, enough) in refusal and "you can watch" not in refusal
+        assert int(result[f"{engine}.status"]) == 1
+    assert "out.csv" not in result
