@@ -35,5 +35,3 @@ libpmulua_la_SOURCES += \
 	%D%/session.c \
 	%D%/session.h \
 	%D%/start.c
-
-libpmulua_la_SOURCES += lib/source/pace.c lib/source/pace.h lib/source/thread_totals.c

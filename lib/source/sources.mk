@@ -11,6 +11,8 @@ libpmulua_la_SOURCES += \
 	%D%/ledger.c \
 	%D%/ledger.h \
 	%D%/libperf.h \
+	%D%/pace.c \
+	%D%/pace.h \
 	%D%/packing.c \
 	%D%/packing.h \
 	%D%/peek.c \
@@ -51,6 +53,7 @@ libpmulua_la_SOURCES += \
 	%D%/tap.c \
 	%D%/tap.h \
 	%D%/task_engine.c \
+	%D%/thread_totals.c \
 	%D%/timeline.c \
 	%D%/timeline.h \
 	%D%/topdown.c \
