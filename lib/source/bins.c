@@ -120,11 +120,12 @@ void pl_bins_credit_task(struct pl_bins *bins, struct pl_identity *who, uint64_t
                          uint64_t t1, const struct pl_reading *readings, unsigned flags)
 {
     struct owner owner = {who, task, flags | PL_RAN};
-    struct pl_reading rest[PL_MAX_EVENTS];
 
     if (t0 >= bins->floor_ns) {
         spread(bins, &owner, t0, t1, readings);
     } else if (t1 > bins->floor_ns) {
+        struct pl_reading rest[PL_MAX_EVENTS] = {0};
+
         cut(bins, readings, bins->floor_ns - t0, t1 - t0, t1 - t0, rest);
         spread(bins, &owner, bins->floor_ns, t1, rest);
     }

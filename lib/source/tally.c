@@ -18,8 +18,10 @@ void pl_tally_read(const struct pl_tally *tally, const struct pl_taps *taps,
 void pl_tally_add(struct pl_tally *tally, struct pl_identity *who, const struct pl_takings *takings,
                   unsigned flags)
 {
+    size_t events = tally->events;
+
     if (!tally->batch)
-        tally->batch = pl_batch_new(tally->events);
+        tally->batch = pl_batch_new(events);
     struct pl_row *row = tally->batch ? pl_batch_row(tally->batch, who) : NULL;
     if (!row) {
         tally->flags |= PL_LOST;
@@ -30,9 +32,8 @@ void pl_tally_add(struct pl_tally *tally, struct pl_identity *who, const struct 
     if (!takings)
         return;
     row->flags |= (takings->ran ? PL_RAN : 0) | (takings->complete ? 0 : PL_LATE);
-    pl_readings_add(row->readings, takings->readings, tally->events);
-    pl_scaler_note(&tally->scaler, &tally->shares, who, takings->task, takings->readings,
-                   tally->events);
+    pl_readings_add(row->readings, takings->readings, events);
+    pl_scaler_note(&tally->scaler, &tally->shares, who, takings->task, takings->readings, events);
 }
 
 static void add_surplus(struct pl_tally *tally, const struct pl_takings *takings, int64_t sign)

@@ -65,13 +65,15 @@ def test_unlike_tasks_side_by_side(place, engine):
 @on_every_pmu
 @both_engines
 def test_coverage_is_the_share_that_was_counted(place, engine):
-    """For three quarters of its loop, the job itself holds every counter."""
+    """For three quarters of its loop, the job itself holds every counter. The cpu engine
+    loses up to a tick when that begins, so the ticks are kept short."""
     part = place.lengthen(LOOP)
     result = place.run(f"""
         worker job; start rules
         tell job loop {part // 2} + hog {place.counters} + loop {3 * part} + hog 0 + loop {part // 2}
         stop
-    """, rules=watch(process=TAG + "job", engine=engine, events=copies(1), every="1h"))
+    """, rules=watch(process=TAG + "job", engine=engine, events=copies(1), every="5ms",
+                     output=Code('pmu.csv { "out.csv", every = "1h" }')))
     row = one(result.rows())
     assert row["coverage"] == approx(0.25, abs=place.tolerance(0.02, 0.1))
     assert row["u0"] == approx(4 * part, rel=place.tolerance(0.01, 0.2))

@@ -171,6 +171,8 @@ SAMPLES = {
     "path": '"x.out"', "append": "true", "rotate": '"1h"', "keep": "3", "timeout": '"5s"',
     "to": '"/x.pid"', "url": '"http://127.0.0.1:1/"', "retries": "1", "headers": '"A: b" "C: d"',
     "mode": '"0660"', "prefix": '"a."', "host": '"h"',
+    "format": '"json"', "separator": '";"', "summary": "true", "intervals": "false", "merge": "false",
+    "perf_stat.per": '"core"',
 }
 KINDS = re.findall(r'constructor "(\w+)"', (SOURCE / "scripts/pmulua.lua").read_text())
 # For each table: Lua with a place for a key, and the blocks that lead to it.

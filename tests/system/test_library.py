@@ -194,10 +194,11 @@ def test_a_script_joins_declared_watches_and_prints_no_table(lab, client):
 
 def test_event_sets_are_those_of_lua(lab, client):
     names = re.search("it has (.*)", lab.run("local _ = pmu.events.qqqqqq", status=2).stderr)[1].split(", ")
-    script = lab.rules("".join(watch(name=name, events=Code(f"pmu.events.{name}")).replace("out.csv", name)
+    script = lab.rules("".join(watch(name=name, per="total", events=Code(f"pmu.events.{name}"), output=None)
                                for name in names))
     in_lua = subprocess.run([PMULUA, "check", "--json", script], cwd=lab.folder, capture_output=True)
-    run = client("".join(f"name={name} every=10ms set:{name} watch " for name in names) + "check").wait()
+    declarations = "".join(f"name={name} per=total every=10ms set:{name} watch " for name in names)
+    run = client(declarations + "check").wait()
     assert len(names) > 5 and json.loads(run.lines("report")[0]["text"]) == json.loads(in_lua.stdout)
 
 
