@@ -8,6 +8,9 @@
 
 /* Between two chances of a shift. Each shift takes a quarter of a turn from the groups. */
 #define PERIOD (16 * PL_MS)
+#define LONGEST_WAIT (40 * PL_MS)
+/* Its multiples never repeat a pattern, and have no long runs as random numbers do. */
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 uint64_t pl_turn_ns(void)
 {
@@ -63,8 +66,11 @@ size_t pl_stagger_descriptors(const struct pl_watch_spec *spec, const struct pl_
  */
 uint64_t pl_stagger_serve(struct pl_stagger *stagger, uint64_t now)
 {
-    if (!stagger->spare || (!stagger->is_on && !stagger->contended && now >= stagger->due_ns))
+    if (!stagger->spare)
         return PL_NEVER;
+    /* Rivals show only when the ring is drained, and until then they may be in step. */
+    if (!stagger->is_on && !stagger->contended && now >= stagger->due_ns)
+        return pl_next_multiple(now, LONGEST_WAIT);
     if (now < stagger->due_ns)
         return stagger->due_ns;
     uint64_t turn = pl_turn_ns();
@@ -74,7 +80,7 @@ uint64_t pl_stagger_serve(struct pl_stagger *stagger, uint64_t now)
     } else {
         /* On its own CPU, this thread's waking may shift the tasks as well, and undo every shift.
          */
-        stagger->dice = stagger->dice * 6364136223846793005U + 1442695040888963407U;
+        stagger->dice += GOLDEN_RATIO;
         if (stagger->dice >> 63)
             pl_group_enable(stagger->spare);
         stagger->contended = false;

@@ -9,7 +9,7 @@ from lab import Code, total, watch
 from places import TAG, both_engines, copies, in_guests, on_every_pmu, one
 
 # Each is steady, and does some of what the other mostly does. A round is a loop and a system call.
-ROUNDS = 3000
+ROUNDS = 8000
 USER_HEAVY, KERNEL_HEAVY = (40_000, 512), (10_000, 2048)
 PAIR = """
     begin user mix {0} {1[0]} {1[1]}; begin kern mix {0} {2[0]} {2[1]}; hear user; hear kern
