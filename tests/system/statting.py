@@ -13,14 +13,16 @@ from lab import PATIENCE, Monitor
 needs_perf = pytest.mark.skipif(
     not shutil.which("perf") or not os.popen("perf --version").read().startswith("perf version 6.1."),
     reason="the forms are those of perf 6.1, which is not installed")
+# Thousands separators would make a number's shape depend on its size.
+PLAIN = {**os.environ, "LC_ALL": "C"}
 
 
-def ours(lab, *args, **options):
-    return lab.launch("stat", *args, **options)
+def ours(lab, *args, env=PLAIN, **options):
+    return lab.launch("stat", *args, env=env, **options)
 
 
-def perfs(lab, *args, **options):
-    return Monitor(lab, ["perf", "stat", *map(str, args)], **options)
+def perfs(lab, *args, env=PLAIN, **options):
+    return Monitor(lab, ["perf", "stat", *map(str, args)], env=env, **options)
 
 
 def shape(text):
