@@ -151,7 +151,7 @@ int stat_add_events(struct pmulua_session *session, const struct stat_options *o
     if (!result)
         result = add_text(&spec->events, PL_STAT_FILLER, error);
     /* Every cgroup counts every event, so one that is written for each must not be repeated. */
-    spec->verbatim = !options->has_cgroups;
+    spec->verbatim = session->names.plain_members = !options->has_cgroups;
     return result || !options->has_cgroups ? result : pair_cgroups(session, options, spec);
 }
 

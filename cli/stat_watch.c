@@ -247,14 +247,24 @@ static void widen_for_uncore(struct pl_watch *watch)
     }
 }
 
-static int refuse_readings(const struct pl_event_list *events, struct pl_error *error)
+static int refuse_misfits(const struct pl_watch *watch, struct pl_error *error)
 {
+    const struct pl_event_list *events = &watch->events;
+
     for (size_t i = 0; i < events->count; i++) {
+        const char *name = events->items[i].name;
+
+        if (watch->spec.per == PL_PER_PROCESS &&
+            (!strcmp(name, "user_time") || !strcmp(name, "system_time")))
+            return pl_fail(error, EINVAL,
+                           "%s is known only for the command as a whole; with --per-process, count "
+                           "task-clock",
+                           name);
         if (events->items[i].class == PL_EVENT_READING)
             return pl_fail(error, EINVAL,
                            "\"%s\" is read from /proc, and stat takes only counters; watch it from "
                            "a script, with output = pmu.perf_stat",
-                           events->items[i].name);
+                           name);
     }
     return 0;
 }
@@ -275,7 +285,7 @@ static int declare(struct pmulua_session *session, const struct stat_options *op
     if (!result)
         result = pl_declare_spec(session, &spec, "pmulua stat", watch);
     if (!result)
-        result = refuse_readings(&(*watch)->events, &session->error);
+        result = refuse_misfits(*watch, &session->error);
     if (!result)
         widen_for_uncore(*watch);
     pl_watch_spec_clear(&spec);

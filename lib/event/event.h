@@ -71,6 +71,7 @@ struct pl_event_names {
     size_t count;
     struct pl_table *files;
     size_t file_count;
+    bool plain_members; /* as in perf stat, a group's modifiers stay out of its members' names */
 };
 
 /* Appends the events of `text`. On failure the list is as it was. `names` may be NULL. */

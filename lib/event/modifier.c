@@ -140,7 +140,8 @@ int pl_modifier_apply(struct pl_parser *parser, size_t first, const char *letter
         event->attr.exclusive |= leads && strchr(letters, 'e');
         set_levels(event, letters);
         set_guest(event, letters, of_group);
-        if (extend_names(event, &parser->naming[i], letters) < 0)
+        if (!(of_group && parser->names.plain_members) &&
+            extend_names(event, &parser->naming[i], letters) < 0)
             return pl_no_memory(parser->error);
     }
     return 0;

@@ -194,7 +194,8 @@ int pl_binding_make(struct pl_binding *binding, const struct pl_watch_spec *spec
                    (spec->per == PL_PER_TOTAL || spec->per == PL_PER_CPU);
 
     binding->verbatim = spec->verbatim;
-    binding->platform.without_uncore = !of_cpus;
+    /* pmulua stat turns to the whole machine once it sees that no event belongs to a task. */
+    binding->platform.without_uncore = !of_cpus && !spec->verbatim;
     binding->platform.total_of = of_cpus && spec->per == PL_PER_TOTAL ? &spec->target.cpus : NULL;
     int result = (needs_tables(&spec->metrics) ? pl_catalog_open : pl_catalog_open_stock)(
         &binding->catalog, binding->names, error);

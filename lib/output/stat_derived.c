@@ -159,7 +159,7 @@ static void add_metrics(const struct pl_stat *stat, struct pl_stat_line *line)
         const struct pl_column *metric = &schema->columns[i];
         double value = line->place->metrics[i - schema->events];
 
-        if (&stat->events[pl_stat_host(stat, metric)] != line->event)
+        if (metric->problem || &stat->events[pl_stat_host(stat, metric)] != line->event)
             continue;
         struct pl_stat_note *note =
             add_note(line, value, 8, metric->unit ? 1 : 2, "", isnan(value) ? "" : metric->name);

@@ -274,6 +274,7 @@ def test_without_privilege_there_is_no_false_zero(lab):
     ("-a -G a -e cs", 2, '"a" has no event'), ("-a -e cs -G a,b", 2, '"b" has no event'),
     ("-p 1x", 2, "not a list of ids"), ("-C 1-", 2, "-C: "), ("-e cache-mises true", 2, '"cache-misses"?'),
     ("-e proc/rss/ true", 2, "only counters"), ("--emon -j", 2, "a form of its own"),
+    ("--per-process -e user_time true", 2, "only for the command as a whole"),
     ("--control 3", 2, "takes fifo:"), ("--control fifo:none", 2, "mkfifo"),
     ("--control fd:77", 2, "not an open"),
     ("--event-file none.json true", 2, "none.json"), ("-o no/folder true", 1, "cannot write no/folder"),

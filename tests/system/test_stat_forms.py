@@ -61,6 +61,7 @@ def test_default_events(lab, form, args):
 @pytest.mark.parametrize("args", [
     ["-x", ";", "-e", "page-faults,page-faults"],
     ["-x", "\\t", "-e", "{task-clock,page-faults},{task-clock,cs}"],
+    ["-x,", "-e", "{faults,minor-faults:k}:u,{faults}:k"],
     ["-x,", "--summary", "-e", "faults"],
     ["-x,", "--summary", "--no-csv-summary", "-e", "faults"],
     ["-j", "-e", "faults:u,task-clock,software/config=2,name=cpu/"],
@@ -202,13 +203,19 @@ def test_parts_and_places_of_a_made_up_machine(lab):
     # Like perf, it counts the machine when no event belongs to a task.
     (value, _, name, *_), = run("-e", "ticks")
     assert name == "ticks" and int(value) > 0
+    lab.write("own.json", '[{"MetricName": "boxes", "MetricExpr": "ticks / duration_ns"}]')
+    (*_, boxes, name), = run("--event-file", "own.json", "-M", "boxes")
+    assert name == "boxes" and float(boxes) > 0
     assert [line[2] for line in run("-a", "--no-merge", "-e", "ticks,imc/ticks/")] == [
         "ticks [uncore_imc_0]", "ticks [uncore_imc_1]", "uncore_imc_0/ticks/", "uncore_imc_1/ticks/"]
-    assert [line[:2] for line in run("-a", "--per-socket", "-e", "cs")] == [["S0", "1"], ["S1", "1"]]
+    assert [line[:2] for line in run("-C0,1", "--per-socket", "-e", "cs")] == [["S0", "1"], ["S1", "1"]]
 
 
 def test_metrics_go_beside_their_first_input(lab):
-    first, second = fields(ours(lab, "-x,", "-M", "cpu-percent", WORKLOAD, "work", 100).wait().stderr)
+    """One that only other CPUs have gets no line."""
+    run = ours(lab, "-x,", "-M", "tma_retiring,cpu-percent", WORKLOAD, "work", 100,
+               env={**os.environ, "PERF_CPUID": sysfs.UNKNOWN})
+    first, second = fields(run.wait().stderr)
     assert (first[2], first[6]) == ("task-clock", "CPUs utilized")
     assert second[:5] == [""] * 5 and second[6].endswith("cpu-percent")
     assert float(second[5]) == pytest.approx(100 * float(first[5]), abs=0.11)
