@@ -118,8 +118,9 @@ static struct pl_stat_cell make_cell(const struct pl_stat *stat, const struct pl
         cell.enabled += readings[i].enabled;
         cell.running += readings[i].running;
     }
-    /* "<not counted>" at 100% says that it slept, which is not known where counts were lost. */
-    if (event->column->countable && isnan(cell.value) && !cell.enabled)
+    /* "<not counted>" at 100% says that it slept, which is not known where counts are missing. */
+    if (event->column->countable && (isnan(cell.value) || (view->flags & PL_PARTIAL)) &&
+        !cell.enabled)
         cell.enabled = stat->duration_ns;
     if (event->parts < event->column->parts)
         cell.value = pl_parts_estimate(readings, event->parts) * event->column->scale;

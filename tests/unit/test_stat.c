@@ -28,7 +28,8 @@ struct table {
     size_t events, readings, rows;
     struct pl_counter *counters;
     const struct pl_reading *values; /* row after row */
-    bool slept, lost;
+    bool slept;
+    unsigned flags;
 };
 
 /* One interval of a millisecond, as the summary's lines. The caller frees the text. */
@@ -53,7 +54,7 @@ static struct pl_buf write_table(const struct table *table)
     struct pl_error error;
 
     spec.stat.no_intervals = true;
-    batch->flags = table->lost ? PL_LOST : 0;
+    batch->flags = table->flags;
     for (size_t i = 0; i < table->rows; i++) {
         int cpu = table->per == PL_PER_CPU ? (int)i : -1;
         struct pl_identity *who = keep(pl_identity_new(PL_KEY_FIRST + i, -1, -1, cpu, ""));
@@ -202,7 +203,9 @@ static void what_was_lost_does_not_look_like_sleep(void **state)
 
     (void)state;
     expect(&table, PL_STAT_CSV, "<not counted>,,cycles,0,100.00,,\n");
-    table.lost = true;
+    table.flags = PL_LOST;
+    expect(&table, PL_STAT_CSV, "<not counted>,,cycles,0,0.00,,\n");
+    table.flags = PL_PARTIAL;
     expect(&table, PL_STAT_CSV, "<not counted>,,cycles,0,0.00,,\n");
 }
 
