@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The command line, the help text and messages. */
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "cli.h"
@@ -140,6 +142,22 @@ static int take_options(struct pmulua_session *session, struct cli_options *opti
     return status;
 }
 
+/* What the script prints would spoil the JSON, so it goes to stderr. */
+static int load(struct pmulua_session *session, const struct cli_options *options, char **args)
+{
+    int saved = options->json ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3) : -1;
+
+    if (saved >= 0)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    int result = pmulua_session_load(session, options->script, args);
+    if (saved >= 0) {
+        fflush(stdout);
+        dup2(saved, STDOUT_FILENO);
+        close(saved);
+    }
+    return result;
+}
+
 int cli_prepare(struct pmulua_session *session, struct cli_options *options, int argc, char **argv)
 {
     int end = 1;
@@ -162,7 +180,7 @@ int cli_prepare(struct pmulua_session *session, struct cli_options *options, int
     int result = end < argc ? pmulua_session_set_command(session, argv + end + 1) : 0;
     argv[end] = NULL;
     if (!result && options->script)
-        result = pmulua_session_load(session, options->script, argv + optind + 1);
+        result = load(session, options, argv + optind + 1);
     if (result == -ECANCELED)
         return pmulua_session_status(session);
     if (result)

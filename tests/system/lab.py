@@ -41,6 +41,13 @@ def machine():
     return json.loads(subprocess.check_output([PMULUA, "check", "--json"]))["machine"]
 
 
+@functools.cache
+def can_count(event):
+    """A virtual PMU may have cycles and instructions, and little else."""
+    listed = json.loads(subprocess.check_output([PMULUA, "list", "--json", event]))
+    return any(entry["name"] == event and entry["supported"] for entry in listed)
+
+
 def paranoia():
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 

@@ -80,3 +80,9 @@ def test_permissions(lab, keys, needs, permitted, status):
     run = lab.run(watch(**keys), before=["-d", "20ms"], user=NOBODY, status=status)
     assert ("no permission" in run.stderr) != permitted
     assert check(lab, watch(**keys))["permitted"]
+
+
+@pytest.mark.needs("own_processes")
+def test_what_a_script_prints_stays_out_of_the_json(lab):
+    monitor = lab.launch("check", "--json", lab.rules('print "hello" ' + watch(process="x"))).wait()
+    assert json.loads(monitor.stdout)["watches"] and monitor.stderr == "hello\n"

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from collectd import Collectd, needs_collectd
-from lab import PATIENCE, PMULUA, SOURCE, STAGE, Code, machine, parse_csv, watch
+from lab import PATIENCE, PMULUA, SOURCE, STAGE, Code, can_count, parse_csv, watch
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 BLOCKS = [(page, language, text) for page in PAGES for language, text in
@@ -31,10 +31,10 @@ def checkout(lab):
 
 def check_messages(status, stderr):
     lines = [line for line in stderr.splitlines() if line.startswith("pmulua: ")]
-    if not machine()["hardware"]:
+    if not can_count("cache-misses"):
         if status == 1 and len(lines) == 1 and re.search("could never fire|nothing is left", lines[0]):
             status = 0
-        lines = [line for line in lines if "hardware counters" not in line]
+        lines = [line for line in lines if not re.search('hardware counters|cannot count "cache-', line)]
     assert status == 0, stderr
     harmless = r"pmulua: (watching|alert|warning: \S+ no process that) "
     assert all(re.match(harmless, line) for line in lines), stderr

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from lab import NOBODY, SOURCE, Lab, machine, paranoia, parse_csv, pick, watch
+from lab import NOBODY, SOURCE, Lab, can_count, machine, paranoia, parse_csv, pick, watch
 
 BUILD_PATIENCE = 600
 GENERATED = ("build*", ".git", "configure", "config.*", "autom4te.cache", "aclocal.m4", "Makefile",
@@ -56,7 +56,7 @@ def demo():
 
 
 def check_demo(output):
-    assert ("counts cache misses." if machine()["hardware"] else "counts page faults.") in output
+    assert ("counts cache misses." if can_count("cache-misses") else "counts page faults.") in output
     pid = re.search(r"^ALERT burst firing: pid (\d+) ", output, re.MULTILINE)[1]
     with open(re.search(r" rows in (.*)", output)[1]) as file:
         rows = pick(parse_csv(file.read()), pid=int(pid), name="bursty")
