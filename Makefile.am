@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -Ilib -isystem libperf/uapi \
-	$(patsubst -I%,-isystem %,$(LUA_CFLAGS) $(JANSSON_CFLAGS)) \
+	$(patsubst -I%,-isystem %,$(LUA_CFLAGS) $(JANSSON_CFLAGS) $(SQLITE_CFLAGS)) \
 	-DPL_VERSION='"$(VERSION)"' -DPL_LIBEXECDIR='"$(pkglibexecdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARN_CFLAGS)
 
@@ -38,11 +38,12 @@ include lib/metric/sources.mk
 include lib/target/sources.mk
 include lib/source/sources.mk
 include lib/rule/sources.mk
+include lib/record/sources.mk
 include lib/action/sources.mk
 include lib/output/sources.mk
 include lib/run/sources.mk
 include lib/script/sources.mk
-libpmulua_la_LIBADD = libshim.la libkernelperf.la $(LUA_LIBS) $(JANSSON_LIBS) -lm
+libpmulua_la_LIBADD = libshim.la libkernelperf.la $(LUA_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) -lm
 
 # The standard library is compiled in, so that the hosts need no files beside them.
 PRELUDE = scripts/guard.lua scripts/pmulua.lua

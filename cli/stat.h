@@ -23,7 +23,7 @@ struct stat_options {
     struct pl_strings steps;
     struct pl_strings metrics, event_files, globs;
     const char *pids, *tids, *cpus;
-    const char *separator, *output, *control;
+    const char *separator, *output, *control, *record;
     bool all_cpus, json, emon, append, summary, no_csv_summary, no_merge, explain, has_cgroups;
     enum stat_split split;
     int detail, delay_ms, timeout_ms, interval_count, log_fd;

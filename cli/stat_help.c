@@ -45,6 +45,7 @@ static const char help[] =
     "+     --emon                   name, TSC ticks and a count for each CPU, then ==========\n"
     "  -o, --output FILE            write there; with --append, after what it holds\n"
     "      --log-fd N               write to this descriptor\n"
+    "+     --record FILE            also save the intervals as a recording\n"
     "+     --explain                also say why an event is not counted, and other warnings\n"
     "\n"
     "Exit status, the first that applies: 2 for bad usage; the command's, if it is not 0;\n"

@@ -66,6 +66,7 @@ static const struct option {
     {"help", 'h', HELP, .ours = true},
     {"per-process", 0, SPLIT, .at = SPLIT_PROCESS, true},
     {"process", 0, LIST, AT(globs), true},
+    {"record", 0, TEXT, AT(record), true},
 
     {"all-kernel", .instead = "write :k after each event"},
     {"all-user", .instead = "write :u after each event"},

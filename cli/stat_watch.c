@@ -76,6 +76,8 @@ static const char *find_conflict(const struct stat_options *options)
         return "-o and --log-fd are both given; choose one";
     if (options->output && !options->output[0])
         return "-o needs a file's name";
+    if (options->record && (!options->record[0] || !strcmp(options->record, "-")))
+        return "--record needs a file's name";
     if (options->log_fd && fcntl(options->log_fd, F_GETFD) < 0)
         return "--log-fd: that descriptor is not open; open it, as with 3>FILE";
     if (options->interval_count && !options->interval_ns)
@@ -227,6 +229,17 @@ static int add_output(const struct stat_options *options, const struct pl_stat_o
                                                   : -ENOMEM;
 }
 
+static int add_recording(const struct stat_options *options, struct pl_output_specs *outputs)
+{
+    struct pl_output_spec *output = PL_PUSH(outputs->items, outputs->count);
+
+    if (!output)
+        return -ENOMEM;
+    output->kind = "record";
+    output->sink.append = options->append;
+    return (output->path = strdup(options->record)) ? 0 : -ENOMEM;
+}
+
 /* Events that belong to no task are counted on the whole machine, and the command times them. */
 static void widen_for_uncore(struct pl_watch *watch)
 {
@@ -278,6 +291,8 @@ static int declare(struct pmulua_session *session, const struct stat_options *op
                      : pl_no_memory(&session->error);
 
     set_rows(options, &spec);
+    if (!result && options->record && add_recording(options, &spec.outputs))
+        result = pl_no_memory(&session->error);
     if (!result && options->command)
         result = pmulua_session_set_command(session, options->command);
     if (!result)

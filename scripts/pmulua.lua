@@ -246,6 +246,8 @@ local pmu = {
   table = constructor "table",
   ---@type fun(path: string|pmulua.PerfStatKeys): pmulua.Output
   perf_stat = constructor "perf_stat",
+  ---@type fun(path: string|pmulua.FileKeys): pmulua.Output
+  record = constructor "record",
   ---@type fun(path: string|pmulua.SocketKeys): pmulua.Output
   socket = constructor "socket",
   ---@type fun(address: string|pmulua.GraphiteKeys): pmulua.Output

@@ -40,19 +40,38 @@ static bool is_control(uint32_t code)
            (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
-void pl_escape_terminal(struct pl_buf *out, const char *text)
+static void escape_bytes(struct pl_buf *out, const char *text, bool controls)
 {
     while (*text) {
         uint32_t code;
         size_t length = decode_utf8(text, &code);
 
-        if (length && !is_control(code)) {
+        if (length && !(controls && is_control(code))) {
             pl_buf_add(out, text, length);
             text += length;
         } else {
             pl_buf_printf(out, "\\x%02x", (unsigned char)*text++);
         }
     }
+}
+
+void pl_escape_terminal(struct pl_buf *out, const char *text)
+{
+    escape_bytes(out, text, true);
+}
+
+void pl_escape_utf8(struct pl_buf *out, const char *text)
+{
+    escape_bytes(out, text, false);
+}
+
+bool pl_is_utf8(const char *text)
+{
+    uint32_t code;
+
+    for (size_t length; *text && (length = decode_utf8(text, &code));)
+        text += length;
+    return !*text;
 }
 
 void pl_escape_json(struct pl_buf *out, const char *text)

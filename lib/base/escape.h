@@ -9,6 +9,9 @@
 void pl_escape_terminal(struct pl_buf *out, const char *text);
 /* A quoted JSON string. A byte that is not UTF-8 becomes the four characters \xNN. */
 void pl_escape_json(struct pl_buf *out, const char *text);
+/* Only a byte that is not UTF-8 becomes \xNN. */
+void pl_escape_utf8(struct pl_buf *out, const char *text);
+bool pl_is_utf8(const char *text);
 /* An RFC 4180 field, with a ' in front of what a spreadsheet would run as a formula. */
 void pl_escape_csv(struct pl_buf *out, const char *text);
 /* Part of a series name: characters outside [A-Za-z0-9_-] become _. True if any did. */

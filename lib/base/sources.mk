@@ -4,6 +4,8 @@ libpmulua_la_SOURCES += \
 	%D%/buf.c \
 	%D%/buf.h \
 	%D%/clock.h \
+	%D%/clocks.c \
+	%D%/clocks.h \
 	%D%/error.c \
 	%D%/error.h \
 	%D%/escape.c \

@@ -159,13 +159,11 @@ static const struct pl_key graphite_keys[] = {
     {0},
 };
 
-static const struct pl_kind output_kinds[] = {{"csv", file_keys},
-                                              {"jsonl", file_keys},
-                                              {"table", file_keys},
-                                              {"socket", socket_keys},
-                                              {"graphite", graphite_keys},
-                                              {"perf_stat", perf_stat_keys},
-                                              {0}};
+static const struct pl_kind output_kinds[] = {
+    {"csv", file_keys},          {"jsonl", file_keys},
+    {"table", file_keys},        {"socket", socket_keys},
+    {"graphite", graphite_keys}, {"perf_stat", perf_stat_keys},
+    {"record", file_keys},       {0}};
 
 bool pl_value_is_output(const struct pl_value *value)
 {
@@ -199,6 +197,10 @@ static int check_file(const struct pl_output_spec *output, struct pl_error *erro
     const char *kind = output->kind;
     bool rotates = output->sink.rotate.every_ns || output->sink.rotate.bytes;
 
+    if (!strcmp(kind, "record") && (!output->path || !strcmp(output->path, "-")))
+        return pl_fail(
+            error, EINVAL,
+            "pmu.record needs a file, as in pmu.record \"run.db\"; for stdout, use pmu.jsonl");
     if (!output->path && strcmp(kind, "table"))
         return pl_fail(error, EINVAL,
                        "pmu.%s needs a path, as in pmu.%s \"out.%s\"; \"-\" is stdout", kind, kind,

@@ -18,6 +18,11 @@ bool pl_event_is_level(const struct pl_event *event)
     return event->class == PL_EVENT_READING && event->attr.config == PL_OS_RSS;
 }
 
+const char *pl_event_reading(const struct pl_event *event)
+{
+    return event->class == PL_EVENT_READING ? names[event->attr.config] : NULL;
+}
+
 void pl_proc_offer(struct pl_suggest *suggest)
 {
     /* As in proc_rss_, which is its field in a row. */

@@ -164,8 +164,7 @@ static void adopt(struct pl_file_sink *file, bool header_is_checked)
         pl_buf_add(&file->preface, sink->header.data, sink->header.size);
 }
 
-/* Opens or makes the file at the path. A new one is as private as the one before it. */
-static int reopen(struct pl_file_sink *file)
+int pl_file_reopen(struct pl_file_sink *file)
 {
     /* Whoever can write the folder must not be able to point a running daemon elsewhere. */
     int flags = FLAGS | (file->is_link && !file->target ? 0 : O_NOFOLLOW), base = file->sink.base;
@@ -206,13 +205,20 @@ static bool is_in_place(const struct pl_file_sink *file, struct stat *ours)
            pl_same_file(ours, &theirs);
 }
 
+bool pl_file_is_in_place(const struct pl_file_sink *file)
+{
+    struct stat ours;
+
+    return is_in_place(file, &ours);
+}
+
 static int rotate(struct pl_file_sink *file)
 {
     const struct pl_sink *sink = &file->sink;
     int result = pl_rotation_shelve(sink->base, path_of(file));
 
     if (!result)
-        result = reopen(file);
+        result = pl_file_reopen(file);
     if (result)
         return result;
     result = sink->spec.keep ? pl_rotation_prune(sink->base, path_of(file), sink->spec.keep) : 0;
@@ -228,13 +234,11 @@ static bool has_had_its_time(const struct pl_file_sink *file)
     return file->has_rows && file->period != period_at(file, pl_clock(CLOCK_REALTIME));
 }
 
-int pl_file_start(struct pl_sink *sink, struct pl_error *error)
+int pl_file_start_keeping(struct pl_sink *sink, struct pl_error *error)
 {
     struct pl_file_sink *file = (struct pl_file_sink *)sink;
     uint64_t most = sink->spec.rotate.bytes;
 
-    if (file->size && !sink->spec.append && !rotates(file) && ftruncate(file->fd, 0))
-        return fail_to("write", sink, errno, error);
     adopt(file, true);
     /* What an earlier run left here is the end of its capture. */
     if (rotates(file) && file->size &&
@@ -246,6 +250,39 @@ int pl_file_start(struct pl_sink *sink, struct pl_error *error)
             return fail_to("rotate", sink, -result, error);
     }
     return file->preface.failed ? pl_no_memory(error) : 0;
+}
+
+int pl_file_start(struct pl_sink *sink, struct pl_error *error)
+{
+    struct pl_file_sink *file = (struct pl_file_sink *)sink;
+
+    if (file->size && !sink->spec.append && !rotates(file) && ftruncate(file->fd, 0))
+        return fail_to("write", sink, errno, error);
+    return pl_file_start_keeping(sink, error);
+}
+
+bool pl_file_is_due(const struct pl_file_sink *file)
+{
+    uint64_t most = file->sink.spec.rotate.bytes;
+
+    return has_had_its_time(file) || (file->has_rows && most && file->size >= most);
+}
+
+bool pl_file_rotate(struct pl_file_sink *file)
+{
+    if (!pl_file_is_in_place(file)) /* what is at the path is not ours to rename */
+        return false;
+    int result = rotate(file);
+    if (result)
+        complain(file, "rotate", result, "it grows until that works");
+    return !result;
+}
+
+void pl_file_note_rows(struct pl_file_sink *file)
+{
+    if (!file->has_rows)
+        file->period = period_at(file, pl_clock(CLOCK_REALTIME));
+    file->has_rows = true;
 }
 
 bool pl_file_is_deleted(const struct pl_file_sink *file)
@@ -265,7 +302,7 @@ int pl_file_follow(struct pl_file_sink *file)
         file->size = (uint64_t)ours.st_size;
         return 0;
     }
-    int result = reopen(file);
+    int result = pl_file_reopen(file);
     if (!result)
         file->complaint = 0;
     else if (pl_file_is_deleted(file))
@@ -286,20 +323,12 @@ static size_t fitting(const struct pl_file_sink *file, const char *text, size_t 
 size_t pl_file_make_room(struct pl_file_sink *file, const char *text, size_t size)
 {
     size_t part = fitting(file, text, size);
-    struct stat ours;
 
     if (has_had_its_time(file) || (file->has_rows && !part)) {
-        if (!is_in_place(file, &ours)) /* what is at the path is not ours to rename */
+        if (!pl_file_rotate(file))
             return size;
-        int result = rotate(file);
-        if (result) {
-            complain(file, "rotate", result, "it grows until that works");
-            return size;
-        }
         part = fitting(file, text, size);
     }
-    if (!file->has_rows)
-        file->period = period_at(file, pl_clock(CLOCK_REALTIME));
-    file->has_rows = true;
+    pl_file_note_rows(file);
     return part ? part : pl_rows_first(text, size, file->sink.layout->quotes);
 }

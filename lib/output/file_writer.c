@@ -7,8 +7,6 @@
 #include "output/file.h"
 #include "output/rows.h"
 
-#define RETRY_PERIOD (200 * PL_MS)
-
 static struct pl_sink *make(void)
 {
     struct pl_file_sink *file = calloc(1, sizeof(*file));
@@ -18,29 +16,11 @@ static struct pl_sink *make(void)
     return (struct pl_sink *)file;
 }
 
-static void give_up(struct pl_sink *sink, int code)
-{
-    sink->closed = sink->lost = true;
-    pl_log(sink->log, PMULUA_ERROR, "cannot write %s: %s; the rest of this output is lost",
-           pl_sink_name(sink), strerror(code));
-}
-
-/* Waits a little before another try, or gives up if the run is over. */
 static void hold(struct pl_sink *sink, int code, bool *warned)
 {
-    uint64_t deadline = pl_now() + RETRY_PERIOD;
-    struct pollfd bell;
-
-    if (!*warned)
-        pl_log(sink->log, PMULUA_WARNING,
-               "cannot write %s: %s; rows are held, and folded if need be, until %s",
-               pl_sink_name(sink), strerror(code),
-               code == ENOSPC || code == EDQUOT ? "there is room" : "it can be made again");
-    *warned = true;
-    if (sink->ending)
-        give_up(sink, code);
-    while (!sink->ending && pl_now() < deadline)
-        pl_sink_wait(sink, &bell, 1, deadline);
+    pl_sink_hold(sink, strerror(code),
+                 code == ENOSPC || code == EDQUOT ? "there is room" : "it can be made again",
+                 warned);
 }
 
 /* Returns how much was written. That is less only if the sink has closed or the file is gone. */
@@ -61,7 +41,7 @@ static size_t put(struct pl_file_sink *file, const char *text, size_t size, bool
             if (pl_file_is_deleted(file)) /* to make room, which comes only when we let go */
                 break;
         } else {
-            give_up(&file->sink, code);
+            pl_sink_give_up(&file->sink, strerror(code));
         }
     }
     file->size += written;
@@ -99,7 +79,7 @@ static void write_rows(struct pl_file_sink *file, const char *text, size_t size)
         }
         size_t part = size && sink->reopens ? pl_file_make_room(file, text, size) : size;
         if (file->preface.failed)
-            give_up(sink, ENOMEM);
+            pl_sink_give_up(sink, strerror(ENOMEM));
         if (put(file, file->preface.data, file->preface.size, &warned) < file->preface.size)
             continue;
         pl_buf_clear(&file->preface);

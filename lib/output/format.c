@@ -3,9 +3,9 @@
 
 const struct pl_format *pl_format_find(const char *name)
 {
-    static const struct pl_format *const formats[] = {&pl_csv_format,      &pl_jsonl_format,
-                                                      &pl_table_format,    &pl_socket_format,
-                                                      &pl_graphite_format, &pl_perf_stat_format};
+    static const struct pl_format *const formats[] = {
+        &pl_csv_format,      &pl_jsonl_format,     &pl_table_format, &pl_socket_format,
+        &pl_graphite_format, &pl_perf_stat_format, &pl_record_format};
 
     for (size_t i = 0; i < PL_COUNT(formats); i++) {
         if (!strcmp(formats[i]->name, name))

@@ -6,6 +6,7 @@
 #include "base/notice.h"
 #include "base/spec.h"
 #include "output/sink.h"
+#include "record/track.h"
 
 /* What one reading of a row counts. */
 struct pl_counter {
@@ -32,6 +33,7 @@ struct pl_output {
     struct pl_counter *counters; /* one for each reading */
     void (*look)(struct pl_view *view, const struct pl_schema *schema, const struct pl_batch *batch,
                  const struct pl_row *row);
+    struct pl_track *track; /* for one that takes peeks too. Its schema is borrowed. */
     /* For the format's own use. */
     void *state;
     uint64_t rows, second;
@@ -60,13 +62,17 @@ struct pl_format {
     void (*batch)(struct pl_output *output, const struct pl_batch *batch);
     void (*end)(struct pl_output *output);
     void (*clear)(struct pl_output *output);
+    /* It stores what a replay needs. `spoke` if this peek made a budget fire or clear. */
+    void (*peek)(struct pl_output *output, const struct pl_batch *peek, bool spoke);
     /* Called once for each file. May be NULL. */
     void (*mark)(struct pl_output *output, const struct pl_mark *mark);
 };
 
 extern const struct pl_format pl_csv_format, pl_jsonl_format, pl_table_format, pl_socket_format,
-    pl_graphite_format, pl_perf_stat_format;
+    pl_graphite_format, pl_perf_stat_format, pl_record_format;
 
 const struct pl_format *pl_format_find(const char *name);
+/* The first line of JSON Lines. */
+void pl_jsonl_start(struct pl_buf *out, const struct pl_clocks *at);
 
 #endif

@@ -2,64 +2,36 @@
 /* JSON Lines: one flat object for each row and alert. What is unknown is null. */
 #include <math.h>
 
-#include "base/clock.h"
 #include "base/escape.h"
-#include "base/file.h"
 #include "output/format.h"
 
 enum {
-    FORMAT_VERSION = 1,
-    CLOCK_TRIES = 5
+    FORMAT_VERSION = 1
 };
 
-struct clocks {
-    uint64_t realtime, monotonic, raw, boot, tsc;
-};
-
-/* No call reads them all at once, so the tightest of a few tries stands for that. */
-static struct clocks read_clocks(void)
+void pl_jsonl_start(struct pl_buf *out, const struct pl_clocks *at)
 {
-    struct clocks best = {0};
-    uint64_t tightest = PL_NEVER;
+    const struct pl_field fields[] = {
+        {"version", .type = PL_FIELD_INTEGER, .integer = FORMAT_VERSION},
+        {"boot_id", at->boot_id, .type = at->boot_id[0] ? PL_FIELD_TEXT : PL_FIELD_NONE},
+        {"time", .type = PL_FIELD_SECONDS, .integer = at->realtime_ns},
+        {"realtime_ns", .type = PL_FIELD_INTEGER, .integer = at->realtime_ns},
+        {"mono_ns", .type = PL_FIELD_INTEGER, .integer = at->mono_ns},
+        {"mono_raw_ns", .type = PL_FIELD_INTEGER, .integer = at->mono_raw_ns},
+        {"boot_ns", .type = PL_FIELD_INTEGER, .integer = at->boot_ns},
+        {"tsc", .type = at->tsc ? PL_FIELD_INTEGER : PL_FIELD_NONE, .integer = at->tsc},
+    };
 
-    for (int i = 0; i < CLOCK_TRIES; i++) {
-        struct clocks now = {.monotonic = pl_now()};
-
-        now.realtime = pl_clock(CLOCK_REALTIME);
-        now.raw = pl_clock(CLOCK_MONOTONIC_RAW);
-        now.boot = pl_clock(CLOCK_BOOTTIME);
-#if defined(__x86_64__) || defined(__i386__)
-        now.tsc = __builtin_ia32_rdtsc();
-#endif
-        uint64_t spread = pl_now() - now.monotonic;
-        now.monotonic += spread / 2;
-        if (spread < tightest) {
-            tightest = spread;
-            best = now;
-        }
-    }
-    return best;
+    pl_buf_str(out, "{\"type\":\"start\"");
+    pl_fields_json(out, fields, PL_COUNT(fields));
+    pl_buf_str(out, "}\n");
 }
 
 static void add_start_line(struct pl_buf *out)
 {
-    struct clocks now = read_clocks();
-    char boot[64];
+    struct pl_clocks now = pl_clocks_read();
 
-    bool has_boot = pl_file_read(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id") > 0;
-    const struct pl_field fields[] = {
-        {"version", .type = PL_FIELD_INTEGER, .integer = FORMAT_VERSION},
-        {"boot_id", boot, .type = has_boot ? PL_FIELD_TEXT : PL_FIELD_NONE},
-        {"time", .type = PL_FIELD_SECONDS, .integer = now.realtime},
-        {"realtime_ns", .type = PL_FIELD_INTEGER, .integer = now.realtime},
-        {"mono_ns", .type = PL_FIELD_INTEGER, .integer = now.monotonic},
-        {"mono_raw_ns", .type = PL_FIELD_INTEGER, .integer = now.raw},
-        {"boot_ns", .type = PL_FIELD_INTEGER, .integer = now.boot},
-        {"tsc", .type = now.tsc ? PL_FIELD_INTEGER : PL_FIELD_NONE, .integer = now.tsc},
-    };
-    pl_buf_str(out, "{\"type\":\"start\"");
-    pl_fields_json(out, fields, PL_COUNT(fields));
-    pl_buf_str(out, "}\n");
+    pl_jsonl_start(out, &now);
 }
 
 static void write_row(struct pl_output *output, const struct pl_view *view)

@@ -13,6 +13,7 @@
 
 struct pl_outlet {
     bool remote;                   /* its path is an address */
+    size_t room;                   /* the bytes that may wait, if not the usual number */
     struct pl_sink *(*make)(void); /* zeroed, but for its own descriptors */
     int (*open)(struct pl_sink *sink, struct pl_error *error);  /* may be NULL */
     int (*start)(struct pl_sink *sink, struct pl_error *error); /* may be NULL */
@@ -48,6 +49,9 @@ bool pl_sink_fetch(struct pl_sink *sink, struct pl_buf *text);
 /* Waits for the bell, the deadline or fds[1...]. It fills in fds[0]. */
 void pl_sink_wait(struct pl_sink *sink, struct pollfd *fds, size_t count, uint64_t deadline);
 void pl_sink_out_of_memory(struct pl_sink *sink);
+/* Waits a little before another try, or gives up if the run is over. It warns once. */
+void pl_sink_hold(struct pl_sink *sink, const char *cause, const char *until, bool *warned);
+void pl_sink_give_up(struct pl_sink *sink, const char *cause);
 
 /* At the end of a run, a peer is waited for only while it takes something, and not for long. */
 static inline uint64_t pl_farewell_deadline(uint64_t ended_ns, uint64_t progress_ns)

@@ -15,6 +15,7 @@ enum {
 };
 /* Waking the writer costs more than hundreds of rows do. */
 #define FLUSH_PERIOD (200 * PL_MS)
+#define RETRY_PERIOD (200 * PL_MS)
 
 bool pl_path_is_stream(const char *path)
 {
@@ -35,7 +36,8 @@ struct pl_sink *pl_sink_new(const struct pl_outlet *outlet, const struct pl_layo
     sink->log = log;
     sink->base = -1;
     sink->bell = -1;
-    sink->reopens = outlet == &pl_file_outlet && !pl_path_is_stream(path);
+    sink->reopens =
+        (outlet == &pl_file_outlet || outlet == &pl_record_outlet) && !pl_path_is_stream(path);
     pthread_mutex_init(&sink->lock, NULL);
     return sink;
 }
@@ -190,6 +192,29 @@ void pl_sink_out_of_memory(struct pl_sink *sink)
         pl_log(sink->log, PMULUA_ERROR, "out of memory: rows for %s are lost", pl_sink_name(sink));
 }
 
+void pl_sink_give_up(struct pl_sink *sink, const char *cause)
+{
+    sink->closed = sink->lost = true;
+    pl_log(sink->log, PMULUA_ERROR, "cannot write %s: %s; the rest of this output is lost",
+           pl_sink_name(sink), cause);
+}
+
+void pl_sink_hold(struct pl_sink *sink, const char *cause, const char *until, bool *warned)
+{
+    uint64_t deadline = pl_now() + RETRY_PERIOD;
+    struct pollfd bell;
+
+    if (!*warned)
+        pl_log(sink->log, PMULUA_WARNING,
+               "cannot write %s: %s; rows are held, and folded if need be, until %s",
+               pl_sink_name(sink), cause, until);
+    *warned = true;
+    if (sink->ending)
+        pl_sink_give_up(sink, cause);
+    while (!sink->ending && pl_now() < deadline)
+        pl_sink_wait(sink, &bell, 1, deadline);
+}
+
 static void enqueue(struct pl_sink *sink)
 {
     pthread_mutex_lock(&sink->lock);
@@ -255,14 +280,19 @@ uint64_t pl_sink_due(const struct pl_sink *sink)
     return sink->running && sink->text.size ? sink->flush_ns : PL_NEVER;
 }
 
+static size_t room_of(const struct pl_sink *sink)
+{
+    return sink->outlet->room ? sink->outlet->room : CONGESTED_BYTES;
+}
+
 bool pl_sink_congested(const struct pl_sink *sink)
 {
-    return sink->backlog + sink->text.size >= CONGESTED_BYTES;
+    return sink->backlog + sink->text.size >= room_of(sink);
 }
 
 bool pl_sink_admits_notice(struct pl_sink *sink)
 {
-    if (sink->backlog < (size_t)8 * CONGESTED_BYTES)
+    if (sink->backlog < room_of(sink) + (size_t)7 * CONGESTED_BYTES)
         return true;
     if (!atomic_exchange(&sink->lost, true))
         pl_log(sink->log, PMULUA_ERROR, "%s is not being read, so alerts for it are lost",

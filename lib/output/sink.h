@@ -14,7 +14,7 @@ struct pl_sink;
 
 /* The kinds of sink. */
 struct pl_outlet;
-extern const struct pl_outlet pl_file_outlet, pl_socket_outlet, pl_carbon_outlet;
+extern const struct pl_outlet pl_file_outlet, pl_socket_outlet, pl_carbon_outlet, pl_record_outlet;
 
 /* What a sink must know of its text, to begin a new file or to greet a new reader. */
 struct pl_layout {

@@ -15,6 +15,9 @@ libpmulua_la_SOURCES += \
 	%D%/lookup.c \
 	%D%/lookup.h \
 	%D%/outlet.h \
+	%D%/record.c \
+	%D%/record.h \
+	%D%/record_writer.c \
 	%D%/rotation.c \
 	%D%/rotation.h \
 	%D%/rows.c \

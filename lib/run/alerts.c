@@ -60,6 +60,7 @@ static void tell(void *context, const struct pl_notice *notice)
 {
     struct pl_rule *rule = context;
 
+    rule->watch->notices++;
     rule->fired |= notice->firing;
     rule->watch->session->fired |= notice->firing;
     if (notice->firing && rule->is_cue)
@@ -83,10 +84,13 @@ void pl_alerts_take(struct pl_watch *watch, const struct pl_batch *batch)
 
 void pl_alerts_peek(struct pl_watch *watch, const struct pl_batch *batch)
 {
+    uint64_t before = watch->notices;
+
     for (size_t i = 0; i < watch->rule_count; i++) {
         if (watch->rules[i]->budget)
             pl_budget_feed(watch->rules[i]->budget, batch, tell, watch->rules[i]);
     }
+    pl_feeds_peek(watch, batch, watch->notices != before);
 }
 
 void pl_alerts_finish(struct pl_watch *watch)

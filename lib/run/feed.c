@@ -67,6 +67,10 @@ static int set_up(struct pl_watch *watch, struct pl_feed *feed, struct pl_error 
         return pl_fail(error, EINVAL,
                        "pmu.%s takes values, not alerts; make it an output of the watch",
                        output->format->name);
+    if (output->notices_only && output->format->peek)
+        return pl_fail(
+            error, EINVAL,
+            "pmu.record takes a watch's rows with all its alerts; make it an output of the watch");
     keys.append |= watch->session->host == PMULUA_HOST_DAEMON;
     int result = check_sharing(watch->session, output, error);
     if (!result)
@@ -145,6 +149,8 @@ int pl_feeds_open(struct pl_watch *watch, struct pl_error *error)
         result = pl_sink_open(output->sink, error);
         if (!result && output->format->batch)
             result = pl_counters_describe(watch, output, error);
+        if (!result && output->format->peek)
+            result = pl_track_describe(watch, output, error);
         if (!result && output->format->begin)
             result = output->format->begin(output, error);
     }
@@ -163,8 +169,7 @@ static void show_row(struct pl_watch *watch, const struct pl_batch *batch, const
     const struct pl_watch_spec *spec = &watch->spec;
     struct pl_view view;
 
-    if (!spec->zeros && !(row->flags & (PL_RAN | PL_EXIT)) && spec->per != PL_PER_TOTAL &&
-        spec->per != PL_PER_CPU)
+    if (!pl_row_is_shown(row, spec->per, spec->zeros))
         return;
     pl_view_init(&view, &watch->schema, batch, row);
     pl_view_complete(&view);
@@ -272,6 +277,16 @@ void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch)
         watch->session->script_ops->interval(watch->session->script, watch, batch);
 }
 
+void pl_feeds_peek(struct pl_watch *watch, const struct pl_batch *peek, bool spoke)
+{
+    for (size_t i = 0; i < watch->feed_count; i++) {
+        struct pl_output *output = &watch->feeds[i].output;
+
+        if (output->format->peek && pl_sink_admits_notice(output->sink))
+            output->format->peek(output, peek, spoke);
+    }
+}
+
 void pl_feeds_finish(struct pl_watch *watch)
 {
     for (size_t i = 0; i < watch->feed_count; i++) {
@@ -293,6 +308,9 @@ void pl_feeds_free(struct pl_watch *watch)
         for (size_t r = 0; output->counters && r < watch->schema.readings; r++)
             pl_ids_clear(&output->counters[r].cpus);
         free(output->counters);
+        if (output->track)
+            pl_track_clear(output->track);
+        free(output->track);
         pl_batch_free(watch->feeds[i].held);
         pl_rollup_free(watch->feeds[i].rollup);
         pl_buf_free(&output->root);
@@ -311,10 +329,10 @@ bool pl_feeds_are_live(const struct pl_watch *watch, bool now)
     return false;
 }
 
-bool pl_feeds_roll_up(const struct pl_watch *watch)
+bool pl_feeds_want_sleepers(const struct pl_watch *watch)
 {
     for (size_t i = 0; i < watch->feed_count; i++) {
-        if (watch->feeds[i].rollup)
+        if (watch->feeds[i].rollup || watch->feeds[i].output.format->peek)
             return true;
     }
     return false;

@@ -103,6 +103,7 @@ struct pl_watch {
     struct pl_watch_stats {
         uint64_t intervals, late, lost;
     } stats;
+    uint64_t notices; /* of its alerts */
     bool had_target, was_barred, drained;
 };
 
@@ -206,16 +207,25 @@ int pl_columns_apply_plan(struct pl_watch *watch, struct pl_error *error);
 int pl_counters_describe(const struct pl_watch *watch, struct pl_output *output,
                          struct pl_error *error);
 
+/* track.c: the same to a recording, after that. */
+int pl_track_describe(const struct pl_watch *watch, struct pl_output *output,
+                      struct pl_error *error);
+/* Its texts are the rule's. */
+struct pl_limit pl_rule_limit(const struct pl_rule *rule);
+
 /* feed.c */
 int pl_feeds_make(struct pmulua_session *session);
 int pl_feeds_open(struct pl_watch *watch, struct pl_error *error);
 /* Writes the batch to the outputs, and shows it to the callbacks. */
 void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch);
+/* For recordings. `spoke` if the peek made a budget fire or clear. */
+void pl_feeds_peek(struct pl_watch *watch, const struct pl_batch *peek, bool spoke);
 void pl_feeds_finish(struct pl_watch *watch);
 void pl_feeds_free(struct pl_watch *watch);
 /* Whether a subscriber may wait for its rows or, with `now`, one does. For any thread. */
 bool pl_feeds_are_live(const struct pl_watch *watch, bool now);
-bool pl_feeds_roll_up(const struct pl_watch *watch);
+/* Whether an output must hear of identities that have not run. */
+bool pl_feeds_want_sleepers(const struct pl_watch *watch);
 
 /* alerts.c */
 int pl_rule_make(struct pl_rule *rule, struct pl_error *error);

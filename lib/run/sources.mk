@@ -34,4 +34,5 @@ libpmulua_la_SOURCES += \
 	%D%/sampler.c \
 	%D%/session.c \
 	%D%/session.h \
-	%D%/start.c
+	%D%/start.c \
+	%D%/track.c

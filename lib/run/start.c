@@ -34,8 +34,8 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
         .log = &session->deferred_log,
         .command_pid = watch->launch ? watch->launch->pid : 0,
         .helper_pid = pl_exec_helper_pid(session->exec),
-        .announce =
-            watch->spec.zeros || watch->rule_count || watch->rollup || pl_feeds_roll_up(watch),
+        .announce = watch->spec.zeros || watch->rule_count || watch->rollup ||
+                    pl_feeds_want_sleepers(watch),
         .prompt = pl_watch_is_prompt(watch) || pl_feeds_are_live(watch, false),
         .emit = pl_sampler_emit,
         .peek = pl_watch_has_budget(watch) ? pl_sampler_peek : NULL,

@@ -18,10 +18,12 @@ FILES = sorted(path.relative_to(SOURCE) for folder in FOLDERS
 
 # What each part of the library may include, besides itself and base.
 LAYERS = {
-    "base": [], "event": [], "target": [], "rule": [], "action": [], "output": [],
+    "base": [], "event": [], "target": [], "rule": [], "action": [],
+    "record": ["rule"],
+    "output": ["record"],
     "metric": ["event", "rule"],
     "source": ["event", "target"],
-    "run": ["event", "metric", "target", "source", "rule", "action", "output"],
+    "run": ["event", "metric", "target", "source", "rule", "record", "action", "output"],
     "script": ["run", "rule"],
 }
 
