@@ -78,6 +78,8 @@ static const char *find_conflict(const struct stat_options *options)
         return "-o needs a file's name";
     if (options->record && (!options->record[0] || !strcmp(options->record, "-")))
         return "--record needs a file's name";
+    if (options->record && options->has_cgroups)
+        return "--record does not go with -G; record a script's watch with per = \"cgroup\"";
     if (options->log_fd && fcntl(options->log_fd, F_GETFD) < 0)
         return "--log-fd: that descriptor is not open; open it, as with 3>FILE";
     if (options->interval_count && !options->interval_ns)
@@ -247,8 +249,7 @@ static void widen_for_uncore(struct pl_watch *watch)
 
     for (size_t i = 0; i < watch->events.count; i++) {
         const struct pl_event *event = &watch->events.items[i];
-        bool is_placeholder =
-            event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+        bool is_placeholder = pl_event_is_dummy(event);
 
         if (event->class != PL_EVENT_UNCORE && !is_placeholder)
             return;

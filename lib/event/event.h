@@ -83,6 +83,11 @@ size_t pl_event_parts(const struct pl_event_list *list, size_t first);
 bool pl_event_same(const struct pl_event *a, const struct pl_event *b);
 /* Whether it is a state, such as memory in use, and not an amount in each interval. */
 bool pl_event_is_level(const struct pl_event *event);
+/* Whether it is the kernel's event that counts nothing. */
+static inline bool pl_event_is_dummy(const struct pl_event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
 /* The NAME of proc/NAME/, or NULL for a counter. */
 const char *pl_event_reading(const struct pl_event *event);
 void pl_event_clear(struct pl_event *event);

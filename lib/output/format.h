@@ -33,7 +33,7 @@ struct pl_output {
     struct pl_counter *counters; /* one for each reading */
     void (*look)(struct pl_view *view, const struct pl_schema *schema, const struct pl_batch *batch,
                  const struct pl_row *row);
-    struct pl_track *track; /* for one that takes peeks too. Its schema is borrowed. */
+    struct pl_track *track; /* for one that takes peeks too */
     /* For the format's own use. */
     void *state;
     uint64_t rows, second;

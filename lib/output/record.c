@@ -55,27 +55,45 @@ static void seal(struct pl_buf *out, size_t start, struct pl_message *head, size
         memcpy(out->data + start, head, size);
 }
 
+/* Moves the values to the columns of the track, which may be fewer, and forgets the others' counts.
+ */
+static void narrow(const struct pl_schema *schema, struct pl_view *view,
+                   struct pl_reading *readings)
+{
+    const struct pl_schema *all = view->schema;
+
+    for (size_t from = 0, to = 0; from < all->count; from++) {
+        if (from >= all->events ||
+            (to < schema->events && schema->columns[to].first == all->columns[from].first))
+            view->values[to++] = view->values[from];
+        else
+            readings[all->columns[from].first] = (struct pl_reading){0};
+    }
+}
+
 static void add_row(struct pl_output *output, const struct pl_batch *batch,
                     const struct pl_row *row, bool peek)
 {
-    const struct pl_schema *schema = output->schema;
+    const struct pl_schema *schema = &output->track->schema;
     struct state *state = output->state;
     struct pl_buf *out = pl_sink_text(output->sink);
     struct pl_row_message message = {{.kind = PL_MESSAGE_ROW}, row->flags, .coverage = 1};
     bool shown = !peek && pl_row_is_shown(row, schema->per, output->track->zeros);
     size_t start = out->size;
+    struct pl_reading readings[PL_MAX_EVENTS];
     struct pl_view view;
 
+    memcpy(readings, row->readings, batch->events * sizeof(*readings));
     add_part(out, start, &message, sizeof(message));
     message.who_at = add_identity(out, start, row->who);
     if (shown) {
-        output->look(&view, schema, batch, row);
+        output->look(&view, output->schema, batch, row);
+        narrow(schema, &view, readings);
         message.coverage = view.coverage;
         message.values_at = add_part(out, start, view.values, schema->count * sizeof(double));
     }
     pl_buf_clear(&state->raw);
-    message.enabled_ns =
-        pl_raw_write(&state->raw, schema, shown ? view.values : NULL, row->readings);
+    message.enabled_ns = pl_raw_write(&state->raw, schema, shown ? view.values : NULL, readings);
     if (state->raw.size)
         message.raw_at = add_text(out, start, pl_buf_text(&state->raw));
     out->failed |= state->raw.failed;

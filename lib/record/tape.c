@@ -34,7 +34,6 @@ void pl_tape_close(struct pl_tape *tape)
         return;
     tape->ops->clear(tape);
     for (size_t i = 0; i < tape->track_count; i++) {
-        pl_schema_clear(&tape->tracks[i]->schema);
         pl_track_clear(tape->tracks[i]);
         free(tape->tracks[i]);
     }

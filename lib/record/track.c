@@ -46,6 +46,7 @@ void pl_track_clear(struct pl_track *track)
         free(track->limits[i].alert);
         free(track->limits[i].metric);
     }
+    pl_schema_clear(&track->schema);
     free(track->codings);
     free(track->limits);
     free(track->name);

@@ -83,7 +83,6 @@ enum {
 
 /* Describes this machine, now. */
 void pl_run_begin(struct pl_run *run);
-/* All but the schema, which may be borrowed. */
 void pl_track_clear(struct pl_track *track);
 
 /* Whether outputs write this row. The others only say that their identity is there, or has gone. */

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "rule/expr.h"
 #include "run/session.h"
 
 static bool copy(char **to, const char *text)
@@ -64,6 +65,64 @@ static bool add_coding(struct pl_track *track, const struct pl_event *event,
     return copy(&coding->part, event->part) && copy(&coding->reading, pl_event_reading(event));
 }
 
+static void *duplicate(const void *data, size_t size, bool *whole)
+{
+    void *twin = data && size ? malloc(size) : NULL;
+
+    *whole &= twin || !data || !size;
+    return twin ? memcpy(twin, data, size) : NULL;
+}
+
+static bool add_column(struct pl_schema *schema, const struct pl_column *from)
+{
+    struct pl_column *column = PL_PUSH(schema->columns, schema->count);
+    bool whole = true;
+
+    if (!column)
+        return false;
+    *column = *from;
+    column->name = column->field = column->unit = column->problem = NULL;
+    column->inputs = duplicate(from->inputs, from->input_count * sizeof(*from->inputs), &whole);
+    column->expr = duplicate(from->expr,
+                             sizeof(*from->expr) +
+                                 (from->expr ? from->expr->count : 0) * sizeof(*from->expr->steps),
+                             &whole);
+    return whole && copy(&column->name, from->name) && copy(&column->field, from->field) &&
+           copy(&column->unit, from->unit) && copy(&column->problem, from->problem);
+}
+
+/* pmulua stat has columns that only hold a place in its own output, and count nothing. */
+static bool copy_schema(const struct pl_watch *watch, struct pl_schema *schema)
+{
+    const struct pl_schema *from = &watch->schema;
+    size_t place[PL_MAX_EVENTS] = {0};
+    bool whole = true;
+
+    for (size_t i = 0; whole && i < from->events; i++) {
+        place[i] = schema->count;
+        if (!watch->session->hosted ||
+            !pl_event_is_dummy(&watch->events.items[from->columns[i].first]))
+            whole = add_column(schema, &from->columns[i]);
+    }
+    schema->events = schema->count;
+    for (size_t i = from->events; whole && i < from->count; i++) {
+        whole = add_column(schema, &from->columns[i]);
+        for (size_t n = 0; whole && n < from->columns[i].input_count; n++) {
+            struct pl_input *input = &schema->columns[schema->count - 1].inputs[n];
+
+            input->column = place[input->column];
+            input->value = input->value < from->count
+                               ? place[input->value]
+                               : input->value - (from->events - schema->events);
+        }
+    }
+    schema->spares = duplicate(from->spares, from->spare_count * sizeof(*from->spares), &whole);
+    for (; whole && schema->spare_count < from->spare_count; schema->spare_count++)
+        schema->spares[schema->spare_count].column =
+            place[from->spares[schema->spare_count].column];
+    return whole;
+}
+
 static enum pl_scope scope_of(const struct pl_target_spec *target)
 {
     return target->command.count         ? PL_SCOPE_COMMAND
@@ -81,14 +140,16 @@ int pl_track_describe(const struct pl_watch *watch, struct pl_output *output,
     if (!track)
         return pl_no_memory(error);
     int result = pl_plan_cpus(&watch->spec, &cpus, error);
-    *track = (struct pl_track){.schema = watch->schema,
-                               .scope = scope_of(&watch->spec.target),
-                               .cpus = (unsigned)cpus.count,
-                               .zeros = watch->spec.zeros};
+    *track =
+        (struct pl_track){.schema = {.per = watch->spec.per, .readings = watch->schema.readings},
+                          .scope = scope_of(&watch->spec.target),
+                          .cpus = (unsigned)cpus.count,
+                          .zeros = watch->spec.zeros};
     pl_ids_clear(&cpus);
     track->schema.every_ns = MAX(watch->spec.every_ns, output->spec->every_ns);
     snprintf(track->engine, sizeof(track->engine), "%s", pl_plan_engine(&watch->plan));
-    bool whole = copy(&track->name, watch->spec.name);
+    bool whole = copy(&track->name, watch->spec.name) && copy_schema(watch, &track->schema);
+    track->schema.watch = track->name;
     for (size_t i = 0; whole && i < watch->schema.readings; i++)
         whole = add_coding(track, &watch->events.items[i], &output->counters[i]);
     for (size_t i = 0; whole && i < watch->rule_count; i++)
