@@ -10,6 +10,8 @@ enum {
     KEEP_GOING = -1
 };
 
+struct pl_error;
+
 struct cli_options {
     bool checking; /* takes --json, and needs no script */
     bool json, quiet;
@@ -21,11 +23,16 @@ __attribute__((format(printf, 1, 2))) void cli_error(const char *format, ...);
 int cli_prepare(struct pmulua_session *session, struct cli_options *options, int argc, char **argv);
 /* Gives `status`, or a failure if stdout could not be written. */
 int cli_flush(int status);
+/* For getopt_long's ':' or '?', with argv[optind - 1]. Gives the exit status. */
+int cli_bad_option(const char *subcommand, int option, const char *argument);
+/* Prints the error, if `result` is one, and gives the exit status. -EINVAL is bad usage. */
+int cli_conclude(int result, const struct pl_error *error);
 
 /* The subcommands. argv[0] is their name. */
 int cli_run(struct pmulua_session *session, int argc, char **argv);
 int cli_check(struct pmulua_session *session, int argc, char **argv);
 int cli_list(struct pmulua_session *session, int argc, char **argv);
+int cli_report(struct pmulua_session *session, int argc, char **argv);
 int cli_stat(struct pmulua_session *session, int argc, char **argv);
 int cli_mark(int argc, char **argv);
 int cli_help(void);

@@ -9,11 +9,23 @@ pmulua_SOURCES = \
 	%D%/main.c \
 	%D%/mark.c \
 	%D%/options.c \
+	%D%/outfile.c \
+	%D%/outfile.h \
+	%D%/progress.c \
+	%D%/progress.h \
+	%D%/report.c \
+	%D%/report_summary.c \
+	%D%/report_summary.h \
 	%D%/run.c \
+	%D%/selection.c \
+	%D%/selection.h \
+	%D%/selection_time.c \
+	%D%/selection_time.h \
 	%D%/stat.c \
 	%D%/stat.h \
 	%D%/stat_control.c \
 	%D%/stat_events.c \
 	%D%/stat_help.c \
 	%D%/stat_options.c \
-	%D%/stat_watch.c
+	%D%/stat_watch.c \
+	%D%/verdict.c
