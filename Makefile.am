@@ -76,6 +76,7 @@ pkgconfig_DATA = pmulua.pc
 
 bin_PROGRAMS = pmulua
 include cli/sources.mk
+include lib/import/sources.mk
 pmulua_LDADD = libpmulua.la
 
 pkglibexec_PROGRAMS = pmulua-spawn

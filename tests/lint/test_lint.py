@@ -21,6 +21,7 @@ LAYERS = {
     "base": [], "event": [], "target": [], "rule": [], "action": [],
     "record": ["rule"],
     "output": ["record"],
+    "import": ["record"],
     "metric": ["event", "rule"],
     "source": ["event", "target"],
     "run": ["event", "metric", "target", "source", "rule", "record", "action", "output"],

@@ -1,0 +1,3 @@
+pmulua_SOURCES += \
+	%D%/import.c \
+	%D%/import.h
