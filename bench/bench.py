@@ -12,10 +12,12 @@ from pathlib import Path
 
 import cost
 import latency
+import recording
 import startup
 from common import Bench
 
-BENCHMARKS = {"cost": cost.run, "latency": latency.run, "startup": startup.run}
+BENCHMARKS = {"cost": cost.run, "latency": latency.run, "startup": startup.run,
+              "recording": recording.run}
 
 
 def main() -> int:

@@ -83,14 +83,14 @@ def measure(bench: Bench, command: list[str]) -> Cost:
 
 
 @contextmanager
-def sleepers(bench: Bench, count: int) -> Iterator[list[int]]:
-    """Each wakes ten times a second for one page fault, at a moment of its own."""
+def sleepers(bench: Bench, count: int, wake_us: int = WAKE_US) -> Iterator[list[int]]:
+    """Each wakes once in that time for one page fault, at a moment of its own."""
     program = bench.program("bench-sleeper")
     running: list[subprocess.Popen[bytes]] = []
     try:
         for i in range(count):
-            phase = i * WAKE_US // count
-            running.append(subprocess.Popen([program, "pulse", str(WAKE_US), str(phase)]))
+            phase = i * wake_us // count
+            running.append(subprocess.Popen([program, "pulse", str(wake_us), str(phase)]))
         yield [process.pid for process in running]
     finally:
         for process in running:

@@ -9,8 +9,8 @@ from cost import COST_ROUNDS, EVENTS, SECONDS, WAKE_US, measure, perf, perf_inte
 
 PROCESSES = 50
 TARGET = 10
-# The target is for the first. In the second, each process has a row in every fifth interval.
-WAKES_US = WAKE_US, 5_000
+# The target is for the first. In the second, every process has a row in every interval.
+WAKES_US = WAKE_US, 1_000
 
 
 def compare(bench: Bench, wake_us: int) -> list[float]:
