@@ -38,7 +38,7 @@ def compare(bench: Bench, wake_us: int) -> list[float]:
 
 def run(bench: Bench) -> list[str]:
     print(f"Recording {PROCESSES} processes every 1 ms for {SECONDS} s; medians of {COST_ROUNDS} rounds\n\n"
-          "| wake-ups a second, each | monitor | 1 ms bins | own CPU | kB a second | less CPU, fewer bytes |\n"
+          "| wake-ups a second | monitor | 1 ms bins | own CPU | kB a second | less CPU, fewer bytes |\n"
           "|---|---|---|---|---|---|")
     gains = [compare(bench, wake_us) for wake_us in WAKES_US][0]
     return [f"a recording takes {gain:.1f}x less {what} than perf's CSV, not {TARGET}x"

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -41,7 +42,8 @@ def check_messages(status, stderr):
 
 
 def test_every_kind_of_example_is_checked():
-    assert {language for _, language, _ in BLOCKS} == {"lua", "sh", "apacheconf", "csv", "json", "c"}
+    assert {language for _, language, _ in BLOCKS} == {"lua", "sh", "apacheconf", "csv", "json", "c",
+                                                       "sql", "python"}
 
 
 @pytest.mark.needs("all_processes")
@@ -88,6 +90,19 @@ def test_json_samples(lab, text):
     real = {line["type"]: list(line) for line in lab.lines()}
     for sample in map(json.loads, text.splitlines()):
         assert list(sample) == real[sample["type"]]
+
+
+@pytest.mark.needs("own_processes")
+@pytest.mark.parametrize("language, argv", [("sql", ["sqlite3", "-bail", "run.db"]),
+                                            ("python", [sys.executable, "-c"])])
+def test_queries(lab, language, argv):
+    job = lab.worker()
+    monitor = lab.start(watch(name="web", process=job.pid, output=Code('pmu.record "run.db"')))
+    job.do("faults 4321")
+    monitor.stop()
+    for text in (text for _, kind, text in BLOCKS if kind == language):
+        said = subprocess.check_output([*argv, text], cwd=lab.folder, text=True)
+        assert re.search(rf"{job.name}\W+4321\b", said)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

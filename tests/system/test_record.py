@@ -85,7 +85,8 @@ def test_everything_else_that_it_holds(lab):
         {"alert": "all", "kind": "budget", "value": 500, "is_rate": 0}]
     mark, = pick(lab.lines(), type="mark")
     assert query(path, "SELECT name, mono_ns FROM marks") == [{key: mark[key] for key in ("name", "mono_ns")}]
-    assert query(path, "SELECT pid, name FROM identities WHERE watch = 1") == [{"pid": job.pid, "name": job.name}]
+    assert query(path, "SELECT pid, name FROM identities WHERE watch = 1") == [
+        {"pid": job.pid, "name": job.name}]
     run, = query(path, "SELECT * FROM runs JOIN clocks ON clocks.run = id JOIN machine ON machine.run = id")
     assert before[0] < run["realtime_ns"] < time.time_ns() and before[1] < run["mono_ns"] < mark["mono_ns"]
     assert (run["complete"], run["kernel"], run["host"]) == (1, os.uname().release, os.uname().nodename)
@@ -118,7 +119,8 @@ def test_losses_are_listed(lab):
     rows, losses = monitor.finish(), query(lab.folder / "run.db", "SELECT * FROM losses")
     assert {row["flags"] for row in losses} == {"late"}
     assert ({row["mono_ns"] for row in rows if row["duration_ns"] > 20_000_000}
-            <= {row["mono_ns"] for row in losses} <= {row["mono_ns"] for row in rows if "late" in row["flags"]})
+            <= {row["mono_ns"] for row in losses}
+            <= {row["mono_ns"] for row in rows if "late" in row["flags"]})
 
 
 def test_its_own_every_folds_first(lab):
@@ -168,8 +170,8 @@ def small_disk(lab):
     if os.geteuid() or subprocess.run(["unshare", "-m", "true"]).returncode:
         pytest.skip("cannot make a mount namespace")
     (lab.folder / "small").mkdir()
-    keeper = lab.spawn(["unshare", "-m", "sh", "-c", "mount -t tmpfs -o size=2m none small && echo && exec cat"],
-                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    mount = "mount -t tmpfs -o size=2m none small && echo && exec cat"
+    keeper = lab.spawn(["unshare", "-m", "sh", "-c", mount], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert keeper.stdout.readline()
     job = lab.worker()
     monitor = lab.start(watch(process=job.pid, per="total", every="1ms",
