@@ -2,6 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -Ilib -isystem libperf/uapi \
 	$(patsubst -I%,-isystem %,$(LUA_CFLAGS) $(JANSSON_CFLAGS) $(SQLITE_CFLAGS)) \
+	$(patsubst -I%,-isystem %,$(filter -I%,$(NCURSES_CFLAGS))) \
 	-DPL_VERSION='"$(VERSION)"' -DPL_LIBEXECDIR='"$(pkglibexecdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARN_CFLAGS)
 
@@ -77,7 +78,7 @@ pkgconfig_DATA = pmulua.pc
 bin_PROGRAMS = pmulua
 include cli/sources.mk
 include lib/import/sources.mk
-pmulua_LDADD = libpmulua.la
+pmulua_LDADD = libpmulua.la $(NCURSES_LIBS)
 
 pkglibexec_PROGRAMS = pmulua-spawn
 pmulua_spawn_SOURCES = lib/action/helper.c lib/action/helper_job.c lib/action/helper_job.h \

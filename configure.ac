@@ -19,6 +19,8 @@ PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
   [AC_MSG_ERROR([Jansson was not found; install libjansson-dev])])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.35], [],
   [AC_MSG_ERROR([SQLite 3.35 or later was not found; install libsqlite3-dev])])
+PKG_CHECK_MODULES([NCURSES], [ncursesw], [],
+  [AC_MSG_ERROR([ncursesw was not found; install libncurses-dev])])
 AC_ARG_VAR([PYTHON], [Python 3, which compiles the event tables])
 AC_CHECK_PROGS([PYTHON], [python3])
 test -n "$PYTHON" || AC_MSG_ERROR([Python 3 was not found; install python3])

@@ -34,6 +34,7 @@ int cli_check(struct pmulua_session *session, int argc, char **argv);
 int cli_list(struct pmulua_session *session, int argc, char **argv);
 int cli_report(struct pmulua_session *session, int argc, char **argv);
 int cli_stat(struct pmulua_session *session, int argc, char **argv);
+int cli_top(struct pmulua_session *session, int argc, char **argv);
 int cli_mark(int argc, char **argv);
 int cli_help(void);
 

@@ -28,4 +28,20 @@ pmulua_SOURCES = \
 	%D%/stat_help.c \
 	%D%/stat_options.c \
 	%D%/stat_watch.c \
+	%D%/top.c \
+	%D%/top.h \
+	%D%/top_keys.c \
+	%D%/top_list.c \
+	%D%/top_list.h \
+	%D%/top_model.c \
+	%D%/top_model.h \
+	%D%/top_options.c \
+	%D%/top_pages.c \
+	%D%/top_pen.c \
+	%D%/top_pen.h \
+	%D%/top_screen.c \
+	%D%/top_source.c \
+	%D%/top_table.c \
+	%D%/top_text.c \
+	%D%/top_text.h \
 	%D%/verdict.c
