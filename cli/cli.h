@@ -31,6 +31,7 @@ int cli_conclude(int result, const struct pl_error *error);
 /* The subcommands. argv[0] is their name. */
 int cli_run(struct pmulua_session *session, int argc, char **argv);
 int cli_check(struct pmulua_session *session, int argc, char **argv);
+int cli_export(struct pmulua_session *session, int argc, char **argv);
 int cli_list(struct pmulua_session *session, int argc, char **argv);
 int cli_report(struct pmulua_session *session, int argc, char **argv);
 int cli_stat(struct pmulua_session *session, int argc, char **argv);

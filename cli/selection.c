@@ -317,6 +317,14 @@ bool cli_selection_has_moment(const struct cli_selection *selection, const struc
            (!to->text || compare(&run->clocks, mono_ns, unix_ns, to) <= 0);
 }
 
+bool cli_selection_meets(const struct cli_selection *selection, const struct pl_track *track)
+{
+    struct cli_bound start = on_track(track, track->start_ns), end = on_track(track, track->end_ns);
+
+    return track->end_ns && (!selection->from.text || compare_bounds(&end, &selection->from) > 0) &&
+           (!selection->to.text || compare_bounds(&start, &selection->to) < 0);
+}
+
 static bool is_pid(const char *text, int pid)
 {
     char *end;

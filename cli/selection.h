@@ -64,6 +64,8 @@ bool cli_selection_has_identity(const struct cli_selection *selection,
                                 const struct pl_identity *who);
 /* False if --process rules out all its rows, since they have no names. */
 bool cli_selection_has_track(const struct cli_selection *selection, const struct pl_track *track);
+/* False if none of its intervals can be in the range. */
+bool cli_selection_meets(const struct cli_selection *selection, const struct pl_track *track);
 /* All of the above that applies to it. A batch's rows still need cli_selection_has_identity. */
 bool cli_selection_has_entry(const struct cli_selection *selection, const struct pl_entry *entry);
 

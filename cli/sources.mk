@@ -1,6 +1,12 @@
 pmulua_SOURCES = \
 	%D%/check.c \
 	%D%/cli.h \
+	%D%/export.c \
+	%D%/export.h \
+	%D%/export_input.c \
+	%D%/export_perfetto.c \
+	%D%/export_rows.c \
+	%D%/export_stream.c \
 	%D%/list.c \
 	%D%/list.h \
 	%D%/list_entries.c \

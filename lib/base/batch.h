@@ -88,6 +88,12 @@ void pl_batch_fold(struct pl_batch *into, const struct pl_batch *next, size_t ma
 /* Folds into *held, which is made if it is NULL. False without memory. */
 bool pl_batch_hold(struct pl_batch **held, const struct pl_batch *next);
 
+/* An interval of that many slots ends where the batch that reaches its end does. */
+static inline bool pl_batch_ends_interval(const struct pl_batch *batch, uint64_t slots)
+{
+    return (batch->last_slot + 1) / slots > batch->first_slot / slots;
+}
+
 /* How many rows a fold that waits for a slow reader keeps apart. */
 enum {
     PL_HELD_ROWS = 100000

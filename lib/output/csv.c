@@ -5,22 +5,26 @@
 #include "base/escape.h"
 #include "output/format.h"
 
-static void add_header(const struct pl_output *output, struct pl_buf *out)
+void pl_csv_header(struct pl_buf *out, const struct pl_schema *schema)
 {
-    const struct pl_schema *schema = output->schema;
-    struct pl_field fields[PL_NOTICE_FIELDS];
-    size_t count = output->notices_only
-                       ? pl_notice_fields(&(struct pl_notice){.schema = schema}, fields)
-                       : pl_identity_fields(schema->per, NULL, fields);
+    struct pl_field fields[PL_IDENTITY_FIELDS];
 
-    if (!output->notices_only)
-        pl_buf_str(out, "time,mono_ns,duration_ns,coverage,flags");
-    for (size_t i = 0; i < count; i++)
-        pl_buf_printf(out, "%s%s", out->size ? "," : "", fields[i].name);
-    for (size_t i = 0; !output->notices_only && i < schema->count; i++) {
+    pl_buf_str(out, "time,mono_ns,duration_ns,coverage,flags");
+    for (size_t i = 0, count = pl_identity_fields(schema->per, NULL, fields); i < count; i++)
+        pl_buf_printf(out, ",%s", fields[i].name);
+    for (size_t i = 0; i < schema->count; i++) {
         pl_buf_char(out, ',');
         pl_escape_csv(out, schema->columns[i].name);
     }
+}
+
+static void add_notice_header(struct pl_buf *out, const struct pl_schema *schema)
+{
+    struct pl_field fields[PL_NOTICE_FIELDS];
+    size_t count = pl_notice_fields(&(struct pl_notice){.schema = schema}, fields);
+
+    for (size_t i = 0; i < count; i++)
+        pl_buf_printf(out, "%s%s", i ? "," : "", fields[i].name);
 }
 
 /* A spreadsheet may have saved the file since, with a byte order mark or with quotes. */
@@ -41,7 +45,7 @@ static int begin(struct pl_output *output, struct pl_error *error)
     bool continues = pl_sink_first_line(output->sink, &old);
     int result = 0;
 
-    add_header(output, &header);
+    (output->notices_only ? add_notice_header : pl_csv_header)(&header, output->schema);
     if (!pl_buf_text(&header) || !pl_buf_text(&old))
         result = pl_no_memory(error);
     else if (continues && !same_header(old.data, header.data))

@@ -72,6 +72,8 @@ extern const struct pl_format pl_csv_format, pl_jsonl_format, pl_table_format, p
     pl_graphite_format, pl_perf_stat_format, pl_record_format;
 
 const struct pl_format *pl_format_find(const char *name);
+/* The first line of CSV rows, without its end. */
+void pl_csv_header(struct pl_buf *out, const struct pl_schema *schema);
 /* The first line of JSON Lines. */
 void pl_jsonl_start(struct pl_buf *out, const struct pl_clocks *at);
 

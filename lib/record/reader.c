@@ -417,6 +417,8 @@ int pl_recording_open(const char *path, struct pl_tape **tape, struct pl_error *
             pl_db_prepare(db, "SELECT key, pid, tid, cpu, ifnull(name_bytes, "
                               "name), seen_boot_ns FROM identities WHERE id = ?");
         result = rewind_tape(&reader->tape, error);
+        /* Hundreds may be open, and wait their turn. */
+        sqlite3_db_release_memory(db->handle);
     }
     if (result)
         pl_tape_close(&reader->tape);

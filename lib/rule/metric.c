@@ -2,7 +2,9 @@
 #include "rule/metric.h"
 
 #include <math.h>
+#include <sys/param.h>
 
+#include "base/clock.h"
 #include "rule/expr.h"
 
 enum {
@@ -87,4 +89,22 @@ void pl_view_complete(struct pl_view *view)
 {
     for (size_t i = view->schema->events; i < view->schema->count; i++)
         pl_view_value(view, i);
+}
+
+double pl_peak_rate(const struct pl_schema *schema, size_t event, const struct pl_batch *batch,
+                    const struct pl_row *row)
+{
+    const struct pl_column *column = &schema->columns[event];
+    const struct pl_reading *reading = &row->readings[column->first];
+    uint64_t length = batch->end_ns - batch->start_ns;
+
+    /* The sliver at either end of a run would give wild rates. */
+    if (batch->flags & PL_SHORT)
+        length = MAX(length, schema->every_ns);
+    if (pl_reading_is_os(reading)) /* it may be of several rows */
+        length = MAX(length, PL_OS_PERIOD);
+    /* So would an estimate from a moment on the PMU. */
+    if ((row->flags & PL_BACKLOG) || pl_parts_coverage(reading, column->parts) < 0.25)
+        return NAN;
+    return pl_parts_estimate(reading, column->parts) * column->scale / ((double)length / PL_SECOND);
 }

@@ -11,5 +11,11 @@ void pl_view_init(struct pl_view *view, const struct pl_schema *schema,
 /* Computes a metric the first time it is asked for. NaN is missing. */
 double pl_view_value(struct pl_view *view, size_t column);
 void pl_view_complete(struct pl_view *view);
+/*
+ * An event's rate in one row, per second, as a candidate for a peak: it is never too high for want
+ * of time. NaN if it is unknown, or not to be trusted.
+ */
+double pl_peak_rate(const struct pl_schema *schema, size_t event, const struct pl_batch *batch,
+                    const struct pl_row *row);
 
 #endif

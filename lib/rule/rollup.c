@@ -170,10 +170,6 @@ static struct series *series_of(struct pl_rollup *rollup, const struct pl_identi
 void pl_rollup_add(struct pl_rollup *rollup, const struct pl_batch *batch)
 {
     const struct pl_schema *schema = rollup->schema;
-    uint64_t length = batch->end_ns - batch->start_ns;
-    /* The sliver at either end of a run would give wild rates. */
-    double seconds =
-        (double)(batch->flags & PL_SHORT ? MAX(length, schema->every_ns) : length) / PL_SECOND;
     struct pl_batch times = *batch;
 
     times.count = 0;
@@ -193,15 +189,10 @@ void pl_rollup_add(struct pl_rollup *rollup, const struct pl_batch *batch)
         series->ran |= (row->flags & PL_RAN) != 0;
         series->sum->flags |= row->flags;
         pl_readings_add(series->sum->readings, row->readings, schema->readings);
-        for (size_t i = 0; !(row->flags & PL_BACKLOG) && i < schema->events; i++) {
-            const struct pl_column *column = &schema->columns[i];
-            const struct pl_reading *reading = &row->readings[column->first];
-            double rate = pl_parts_estimate(reading, column->parts) * column->scale / seconds;
+        for (size_t i = 0; i < schema->events; i++) {
+            double rate = pl_peak_rate(schema, i, batch, row);
 
-            if (pl_reading_is_os(reading) && seconds * PL_SECOND < PL_OS_PERIOD)
-                rate *= seconds * PL_SECOND / PL_OS_PERIOD; /* it is of several rows */
-            /* So would an estimate from a moment on the PMU. */
-            if (rate > series->events[i].peak && pl_parts_coverage(reading, column->parts) >= 0.25)
+            if (rate > series->events[i].peak)
                 series->events[i].peak = rate;
         }
     }
