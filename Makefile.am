@@ -78,7 +78,7 @@ pkgconfig_DATA = pmulua.pc
 bin_PROGRAMS = pmulua
 include cli/sources.mk
 include lib/import/sources.mk
-pmulua_LDADD = libpmulua.la $(NCURSES_LIBS)
+pmulua_LDADD = libimport.la libpmulua.la $(NCURSES_LIBS)
 
 pkglibexec_PROGRAMS = pmulua-spawn
 pmulua_spawn_SOURCES = lib/action/helper.c lib/action/helper_job.c lib/action/helper_job.h \

@@ -5,3 +5,6 @@ tests_bin_encode_LDADD = libpmulua.la
 check_PROGRAMS += tests/bin/scripted
 tests_bin_scripted_SOURCES = tests/tools/scripted.c
 tests_bin_scripted_LDADD = libpmulua.la
+check_PROGRAMS += tests/bin/tape
+tests_bin_tape_SOURCES = tests/tools/tape.c
+tests_bin_tape_LDADD = libimport.la libpmulua.la
