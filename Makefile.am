@@ -77,6 +77,7 @@ pkgconfig_DATA = pmulua.pc
 
 bin_PROGRAMS = pmulua
 include cli/sources.mk
+include cli/page/page.mk
 include lib/import/sources.mk
 pmulua_LDADD = libimport.la libpmulua.la $(NCURSES_LIBS)
 

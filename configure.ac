@@ -55,6 +55,29 @@ AC_ARG_WITH([collectd-plugindir],
   [collectddir=$withval], [collectddir='${exec_prefix}/lib/collectd'])
 AC_SUBST([collectddir])
 
+AC_ARG_WITH([dygraphs],
+  [AS_HELP_STRING([--with-dygraphs=DIR],
+    [where dygraph.min.js 2.2 and its LICENSE.txt are @<:@libjs-dygraphs's@:>@;
+     --without-dygraphs builds no HTML report])],
+  [], [with_dygraphs=check])
+AS_CASE([$with_dygraphs],
+  [yes|no|check], [DYGRAPHS=/usr/share/javascript/dygraphs/dygraph.min.js
+                   DYGRAPHS_LICENCE=/usr/share/doc/libjs-dygraphs/copyright],
+  [DYGRAPHS=$with_dygraphs/dygraph.min.js DYGRAPHS_LICENCE=$with_dygraphs/LICENSE.txt])
+AC_MSG_CHECKING([for dygraphs and its licence])
+have_dygraphs=no
+if test "$with_dygraphs" != no && test -f "$DYGRAPHS" && test -f "$DYGRAPHS_LICENCE"; then
+  have_dygraphs=yes
+fi
+AC_MSG_RESULT([$have_dygraphs])
+AS_CASE([$have_dygraphs/$with_dygraphs],
+  [no/check], [AC_MSG_WARN([pmulua report will write no HTML; install libjs-dygraphs for that])],
+  [yes/*|no/no], [],
+  [AC_MSG_ERROR([$DYGRAPHS or $DYGRAPHS_LICENCE is missing; install libjs-dygraphs])])
+test $have_dygraphs = yes || DYGRAPHS=
+AC_SUBST([DYGRAPHS])
+AC_SUBST([DYGRAPHS_LICENCE])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARN_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla"
 WARN_CFLAGS="$WARN_CFLAGS -Wwrite-strings -Wundef -Wno-format-truncation"

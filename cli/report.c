@@ -5,6 +5,7 @@
 
 #include "cli.h"
 #include "outfile.h"
+#include "report_page.h"
 #include "report_summary.h"
 
 enum {
@@ -87,7 +88,9 @@ static int report(struct request *request, struct pl_tape *tape, struct pl_error
 
     if (!result)
         result = cli_outfile_open(&out, request->output, &tape, 1, error);
-    if (!result)
+    if (!result && request->output)
+        result = report_write_page(tape, &request->selection, out.file, error);
+    else if (!result)
         result = report_write_summary(tape, &request->selection, request->top, out.file, error);
     return cli_outfile_close(&out, result, error);
 }

@@ -20,6 +20,11 @@ pmulua_SOURCES = \
 	%D%/progress.c \
 	%D%/progress.h \
 	%D%/report.c \
+	%D%/report_page.c \
+	%D%/report_page.h \
+	%D%/report_page_census.c \
+	%D%/report_page_json.c \
+	%D%/report_page_rows.c \
 	%D%/report_summary.c \
 	%D%/report_summary.h \
 	%D%/run.c \

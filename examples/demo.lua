@@ -1,4 +1,5 @@
 -- Watches processes named bursty every millisecond, and calls a script when they burst.
+-- Beside OUT.csv it leaves the recording OUT.db, for "pmulua report".
 -- Usage: pmulua demo.lua OUT.csv [page-faults] -- ./bursty
 local pmu = require "pmulua"
 
@@ -20,10 +21,10 @@ end
 local bursty = pmu.watch {
   name = "demo",
   process = "bursty",
-  events = { "task-clock", event },
+  events = { "task-clock", event, "proc/rss/" },
   metrics = "cpu-percent",
   every = "1ms",
-  output = pmu.csv(csv),
+  output = { pmu.csv(csv), pmu.record(csv:gsub("%.csv$", "") .. ".db") },
 }
 
 bursty:alert {

@@ -87,6 +87,10 @@ def test_python_types():
     passes("mypy", *(path for path in files(".py") if path.parts[0] != "tests"))
 
 
+def test_javascript_types():
+    passes("tsc", "--project", "cli/page")
+
+
 @pytest.mark.skipif(not shutil.which("lua-language-server"),
                     reason="lua-language-server is not installed, and Debian has no package of it")
 def test_lua_types(tmp_path):

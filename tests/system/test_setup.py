@@ -61,6 +61,8 @@ def check_demo(output):
     with open(re.search(r" rows in (.*)", output)[1]) as file:
         rows = pick(parse_csv(file.read()), pid=int(pid), name="bursty")
     assert sum(row["duration_ns"] < 2_000_000 for row in rows) > 20
+    with open(re.search(r"open the report .*?: (.*)\n$", output)[1]) as file:
+        assert f"for bursty (pid {pid})" in file.read()
 
 
 @pytest.mark.needs("own_processes")
