@@ -48,6 +48,9 @@ int pl_map_add(struct pl_map *map, const void *key, size_t size, void *value)
         return -ENOMEM;
     entry->value = value;
     memcpy(entry->key, key, size);
+    /* One long chain doubles the table, and as keys come and go there is one at any size. */
+    if (map->head)
+        map->head->hh.tbl->noexpand = HASH_COUNT(map->head) < map->head->hh.tbl->num_buckets / 4;
     HASH_ADD_KEYPTR(hh, map->head, entry->key, size, entry); /* NOLINT: uthash's expansion */
     if (entry->hh.tbl)
         return 0;
