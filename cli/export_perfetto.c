@@ -28,7 +28,8 @@ struct trace {
 /* One identity's tracks. */
 struct subject {
     struct pl_identity *who;
-    struct pl_buf head; /* an event's text up to its column's name */
+    struct pl_buf head;    /* an event's text up to its column's name */
+    struct pl_row *asleep; /* no counts, and its last levels */
     bool awake, gone;
     struct gauge {
         double value; /* NaN before its first sample */
@@ -42,7 +43,6 @@ struct board {
     struct pl_buf *labels; /* for each column: from the end of `head` to the argument's key */
     struct pl_buf *keys;
     struct pl_buf stamp; /* an event's text from after its value */
-    struct pl_row *nothing;
     uint64_t end_ns;
 };
 
@@ -113,8 +113,7 @@ static struct board *make_board(struct trace *trace, struct export_lane *lane)
     const struct pl_schema *schema = &lane->schema;
     struct board *board = lane->state = calloc(1, sizeof(*board));
 
-    if (!board || !(board->labels = calloc(2 * schema->count + 1, sizeof(*board->labels))) ||
-        !(board->nothing = calloc(1, pl_row_size(schema->readings))))
+    if (!board || !(board->labels = calloc(2 * schema->count + 1, sizeof(*board->labels))))
         return NULL;
     board->keys = board->labels + schema->count;
     board->pid = pid_of_watch(trace, schema->watch);
@@ -178,8 +177,10 @@ static void draw_row(struct pl_buf *out, const struct export_lane *lane, struct 
         const struct pl_column *column = &schema->columns[i];
         double value = pl_view_value(&view, i);
 
-        if (i < schema->events && !column->countable)
+        if (!column->countable)
             continue;
+        if (column->is_level)
+            subject->asleep->readings[column->first] = row->readings[column->first];
         if (i < schema->events && !column->is_level) {
             value = value * (column->is_clock ? 1 : 1e9) / (double)view.duration_ns;
             /* Further digits say nothing, and would be most of the cost. */
@@ -201,6 +202,7 @@ static void name_subject(struct trace *trace, const struct export_lane *lane,
         (!subject->who || strcmp(subject->who->name, who->name)))
         name_process(&trace->text, who->pid, "", who->name);
     pl_identity_assign(&subject->who, who);
+    subject->asleep->who = who;
     if (head->size)
         return;
     pl_buf_printf(head, ",\n{\"ph\":\"C\",\"pid\":%d,\"name\":\"",
@@ -219,29 +221,29 @@ static void free_subject(void *value)
 {
     struct subject *subject = value;
 
+    if (!subject)
+        return;
     pl_identity_drop(subject->who);
     pl_buf_free(&subject->head);
+    free(subject->asleep);
     free(subject);
 }
 
-static struct subject *subject_of(struct trace *trace, const struct export_lane *lane,
-                                  struct pl_identity *who)
+static struct subject *add_subject(struct trace *trace, const struct export_lane *lane,
+                                   uint64_t key)
 {
     struct board *board = lane->state;
-    struct subject *subject = pl_map_find_id(&board->subjects, who->key);
+    struct subject *subject =
+        calloc(1, sizeof(*subject) + lane->schema.count * sizeof(*subject->gauges));
 
-    if (!subject) {
-        subject = calloc(1, sizeof(*subject) + lane->schema.count * sizeof(*subject->gauges));
-        if (!subject || pl_map_add_id(&board->subjects, who->key, subject)) {
-            free(subject);
-            trace->text.failed = true;
-            return NULL;
-        }
-        for (size_t i = 0; i < lane->schema.count; i++)
-            subject->gauges[i].value = NAN;
+    if (!subject || !(subject->asleep = calloc(1, pl_row_size(lane->schema.readings))) ||
+        pl_map_add_id(&board->subjects, key, subject)) {
+        free_subject(subject);
+        trace->text.failed = true;
+        return NULL;
     }
-    if (subject->who != who)
-        name_subject(trace, lane, subject, who);
+    for (size_t i = 0; i < lane->schema.count; i++)
+        subject->gauges[i].value = NAN;
     return subject;
 }
 
@@ -252,15 +254,15 @@ static void wake(struct trace *trace, struct board *board, struct subject *subje
     subject->awake = true;
 }
 
-/* What has exited has no unknowns, but a ratio of it is still not 0. */
+/* Even after a loss, it is known that what has exited counts nothing. */
 static void bury(struct pl_buf *out, const struct export_lane *lane, struct subject *subject,
                  const struct pl_batch *batch)
 {
     struct board *board = lane->state;
     struct pl_batch times = {.start_ns = batch->start_ns, .end_ns = batch->end_ns};
 
-    board->nothing->who = subject->who;
-    draw_row(out, lane, subject, &times, board->nothing);
+    memset(subject->asleep->readings, 0, lane->schema.readings * sizeof(struct pl_reading));
+    draw_row(out, lane, subject, &times, subject->asleep);
     if (subject->awake)
         pl_map_remove_id(&board->awake, subject->who->key);
     pl_map_remove_id(&board->subjects, subject->who->key);
@@ -287,8 +289,7 @@ static void settle(struct trace *trace, const struct export_lane *lane,
             bury(&trace->text, lane, subject, batch);
             continue;
         }
-        board->nothing->who = subject->who;
-        draw_row(&trace->text, lane, subject, batch, board->nothing);
+        draw_row(&trace->text, lane, subject, batch, subject->asleep);
         if (!(batch->flags & PL_LOST)) {
             subject->awake = false;
             pl_map_remove_id(&board->awake, subject->who->key);
@@ -323,6 +324,26 @@ static void stop(struct trace *trace, const struct export_lane *lane)
     tell_counting(&trace->text, board, false);
 }
 
+static void take_row(struct trace *trace, const struct export_lane *lane,
+                     const struct pl_batch *batch, const struct pl_row *row)
+{
+    struct board *board = lane->state;
+    struct subject *subject = pl_map_find_id(&board->subjects, row->who->key);
+    bool shown = pl_row_is_shown(row, lane->schema.per, lane->track->zeros) ||
+                 (!subject && cli_row_has_level(&lane->schema, row));
+
+    if (shown && !subject)
+        subject = add_subject(trace, lane, row->who->key);
+    if (!subject || !(shown || (row->flags & PL_GONE)))
+        return;
+    if (subject->who != row->who)
+        name_subject(trace, lane, subject, row->who);
+    if (shown)
+        draw_row(&trace->text, lane, subject, batch, row);
+    subject->gone = row->flags & PL_GONE;
+    wake(trace, board, subject);
+}
+
 static void write_batch(struct export_job *job, struct export_lane *lane,
                         const struct pl_batch *batch, const struct pl_row *const *rows)
 {
@@ -342,18 +363,8 @@ static void write_batch(struct export_job *job, struct export_lane *lane,
         tell_counting(&trace->text, board, true);
     /* First, since a new process may have the pid, and so the tracks, of one that has gone. */
     settle(trace, lane, batch);
-    for (size_t i = 0; i < batch->count; i++) {
-        bool shown = pl_row_is_shown(rows[i], lane->schema.per, lane->track->zeros);
-        struct subject *subject = shown ? subject_of(trace, lane, rows[i]->who)
-                                        : pl_map_find_id(&board->subjects, rows[i]->who->key);
-
-        if (!subject)
-            continue;
-        if (shown)
-            draw_row(&trace->text, lane, subject, batch, rows[i]);
-        subject->gone = rows[i]->flags & PL_GONE;
-        wake(trace, board, subject);
-    }
+    for (size_t i = 0; i < batch->count; i++)
+        take_row(trace, lane, batch, rows[i]);
 }
 
 static void end_lane(struct export_job *job, struct export_lane *lane)
@@ -368,7 +379,6 @@ static void end_lane(struct export_job *job, struct export_lane *lane)
         pl_buf_free(&board->labels[i]);
     pl_buf_free(&board->stamp);
     free(board->labels);
-    free(board->nothing);
     free(board);
 }
 

@@ -365,3 +365,12 @@ bool cli_selection_has_entry(const struct cli_selection *selection, const struct
     return cli_selection_has_moment(selection, entry->run, notice->mono_ns, notice->unix_ns) &&
            cli_selection_has_identity(selection, notice->who);
 }
+
+bool cli_row_has_level(const struct pl_schema *schema, const struct pl_row *row)
+{
+    for (size_t i = 0; i < schema->events; i++) {
+        if (schema->columns[i].is_level && row->readings[schema->columns[i].first].count)
+            return true;
+    }
+    return false;
+}

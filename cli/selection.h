@@ -69,6 +69,8 @@ bool cli_selection_meets(const struct cli_selection *selection, const struct pl_
 /* All of the above that applies to it. A batch's rows still need cli_selection_has_identity. */
 bool cli_selection_has_entry(const struct cli_selection *selection, const struct pl_entry *entry);
 
+/* A row that outputs do not show may still say how much memory its sleeper holds. */
+bool cli_row_has_level(const struct pl_schema *schema, const struct pl_row *row);
 /* Whether both are one run, as the pieces of a rotated recording are. */
 bool cli_same_run(const struct pl_clocks *a, const struct pl_clocks *b);
 

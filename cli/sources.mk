@@ -27,6 +27,11 @@ pmulua_SOURCES = \
 	%D%/report_page_rows.c \
 	%D%/report_summary.c \
 	%D%/report_summary.h \
+	%D%/report_summary_grid.c \
+	%D%/report_summary_grid.h \
+	%D%/report_summary_tally.c \
+	%D%/report_summary_tally.h \
+	%D%/report_summary_watch.c \
 	%D%/run.c \
 	%D%/selection.c \
 	%D%/selection.h \

@@ -103,8 +103,7 @@ double pl_peak_rate(const struct pl_schema *schema, size_t event, const struct p
         length = MAX(length, schema->every_ns);
     if (pl_reading_is_os(reading)) /* it may be of several rows */
         length = MAX(length, PL_OS_PERIOD);
-    /* So would an estimate from a moment on the PMU. */
-    if ((row->flags & PL_BACKLOG) || pl_parts_coverage(reading, column->parts) < 0.25)
+    if ((row->flags & PL_BACKLOG) || pl_parts_coverage(reading, column->parts) < PL_PEAK_COVERAGE)
         return NAN;
     return pl_parts_estimate(reading, column->parts) * column->scale / ((double)length / PL_SECOND);
 }

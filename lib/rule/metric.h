@@ -11,6 +11,8 @@ void pl_view_init(struct pl_view *view, const struct pl_schema *schema,
 /* Computes a metric the first time it is asked for. NaN is missing. */
 double pl_view_value(struct pl_view *view, size_t column);
 void pl_view_complete(struct pl_view *view);
+/* An estimate from less time on the PMU is too rough for a peak. */
+#define PL_PEAK_COVERAGE 0.25
 /*
  * An event's rate in one row, per second, as a candidate for a peak: it is never too high for want
  * of time. NaN if it is unknown, or not to be trusted.

@@ -3,9 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/escape.h"
 #include "base/map.h"
 #include "base/notice.h"
