@@ -42,7 +42,9 @@ def make(lab, seconds, marks=(), flags={}, name="run.db", sql=""):
                 who = known.setdefault((pid, comm), len(known) + 1)
                 db.execute("INSERT OR IGNORE INTO identities (id, watch, key, pid, tid, name) "
                            "VALUES (?, 1, ?, ?, NULL, ?)", (who, pid + 10 if pid else 2, pid, comm))
-                raw = [[1, int(faults * coverage), SECOND, int(SECOND * coverage)], [2, rss, 5, -end]]
+                seen, running = int(faults * coverage), int(SECOND * coverage)
+                inferred = [faults - seen, SECOND - running] if coverage else []
+                raw = [[1, seen, SECOND, running, *inferred], [2, rss, 5, -end]]
                 db.execute("INSERT INTO rows_1 VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
                            (n, who, bits, coverage, SECOND, json.dumps(raw, separators=",:"), clock))
         db.executemany("INSERT INTO marks VALUES (NULL, 1, ?, ?, ?)",

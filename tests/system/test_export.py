@@ -47,7 +47,7 @@ def test_it_writes_what_the_live_outputs_did(lab, engine):
     monitor = lab.start(
         watch(name="each", metrics=Code('{ "cpu-percent", third = function(s) return s.page_faults / 3 end }'),
               output=Code(f'{{ {outputs}, pmu.csv "each.csv" }}'), **keys)
-        + alert(above=0)
+        + alert(above="0/s")
         + watch(name="all", per="name", zeros=True, metrics="cpu-percent",
                 output=Code(f'{{ {outputs}, pmu.csv {{ "all.csv", every = "14ms" }} }}'), **keys))
     for job in jobs:
@@ -119,7 +119,7 @@ RANGES = [
     ("--from 5s", 6, 20), ("--from mark:5s --to 7", 10, 11), ("--from a#2", 12, 20),
 ]
 BAD_RANGES = [
-    ("--from 5s --to 3s", "swap them"), ("--from 3s --to 3s", "widen it"), ("--from 20s", "covers 20.000 s"),
+    ("--from 6s --to 3s", "swap them"), ("--from 3s --to 3s", "widen it"), ("--from 20s", "covers 20.000 s"),
     ("--to 2020-01-01", "leaves nothing"), ("--from 12", "write 12s"), ("--from -3x", "not a duration"),
     ("--from stpo", 'did you mean "stop"'), ("--from go#3", "only 2 marks"),
     ("--from 9s --to go", "comes after --from"), ("--from 2026-02-30", "no such date"),
