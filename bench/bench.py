@@ -14,10 +14,11 @@ import cost
 import latency
 import recording
 import startup
+import stream
 from common import Bench
 
 BENCHMARKS = {"cost": cost.run, "latency": latency.run, "startup": startup.run,
-              "recording": recording.run}
+              "recording": recording.run, "stream": stream.run}
 
 
 def main() -> int:

@@ -76,7 +76,13 @@ bool pl_is_utf8(const char *text)
 
 void pl_escape_json(struct pl_buf *out, const char *text)
 {
+    const char *start = text;
+
+    /* Most names need nothing, and each row of JSON Lines has several. */
+    while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
+        text++;
     pl_buf_char(out, '"');
+    pl_buf_add(out, start, (size_t)(text - start));
     while (*text) {
         uint32_t code;
         size_t length = decode_utf8(text, &code);

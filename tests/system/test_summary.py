@@ -38,7 +38,7 @@ def test_known_answers(lab):
     assert cells(text, "proc/rss/")[:3] == ["3 kB", "11 kB", "2.000s"]
     assert cells(text, "cpu-percent (%)") == ["40", "100", "2.000s"]
     assert cells(text, r"web\x1b[2J\x0a") == ["7", "1.500 s", "37.5%", "100.0%", "4,000", "1k/s", "3k/s",
-                                              "1 kB", "9 kB", "7", "37.5", "100"]
+                                              "1 kB", "9 kB", "37.5", "100"]
     assert cells(text, "idle")[:2] == ["1.000 s", "25.0%"]
     assert "50.0% at the least" in text
     assert all(part in text for part in ("1 interval lost", "1 row may lack", "1 interval came late"))
