@@ -12,7 +12,8 @@
 static const char help[] =
     "Usage: pmulua export RECORDING... [--format csv|jsonl|perfetto] [OPTION...] [-o FILE]\n"
     "\n"
-    "Write the rows of recordings as CSV, as JSON Lines, or as a trace for Perfetto.\n"
+    "Write the rows of recordings as CSV, as JSON Lines, or as a trace for Perfetto. A\n"
+    "RECORDING may also be what perf stat wrote.\n"
     "\n"
     "  -f, --format FORMAT  by default what FILE ends in (.csv, .jsonl, .json), or else "
     "csv\n" CLI_SELECTION_HELP "      --watch NAME     only this watch; may be repeated\n"

@@ -8,6 +8,7 @@
 #include "base/suggest.h"
 #include "cli.h"
 #include "export.h"
+#include "infile.h"
 
 static bool is_named(const struct export_job *job, const struct pl_track *track)
 {
@@ -161,7 +162,7 @@ int export_open(struct export_job *job, char *const *paths, size_t count, struct
     if (!job->tapes)
         return pl_no_memory(error);
     for (; job->tape_count < count; job->tape_count++) {
-        result = pl_recording_open(paths[job->tape_count], &job->tapes[job->tape_count], error);
+        result = cli_infile_open(paths[job->tape_count], &job->tapes[job->tape_count], error);
         if (result)
             return result;
     }

@@ -408,21 +408,23 @@ static void write_notice(struct export_job *job, const struct pl_notice *notice)
     pl_buf_str(out, "}}");
 }
 
+/* perf stat names no boot, and counts each run's times from 0. */
 static int check_boots(const struct export_job *job, struct pl_error *error)
 {
     struct export_cursor at = {0};
-    const char *boot = "";
+    const struct pl_track *first = export_next_track(job, &at), *track;
 
-    for (const struct pl_track *track; (track = export_next_track(job, &at));) {
-        const char *its = track->run->clocks.boot_id;
+    while ((track = export_next_track(job, &at))) {
+        const struct pl_clocks *ours = &first->run->clocks, *its = &track->run->clocks;
 
-        if (*boot && *its && strcmp(boot, its))
+        if (track->run != first->run && (strcmp(ours->boot_id, its->boot_id) || !its->mono_ns))
             return pl_fail(error, EINVAL,
-                           "a trace has one monotonic clock, and a run in %.500s is from another "
-                           "boot or machine than the first; export them one at a time, or choose "
-                           "with --from and --to",
-                           job->tapes[at.tape]->path);
-        boot = *its ? its : boot;
+                           "a trace has one monotonic clock, and a run in %.500s %s; export them "
+                           "one at a time, or choose with --from and --to",
+                           job->tapes[at.tape]->path,
+                           ours->mono_ns && its->mono_ns
+                               ? "is from another boot or machine than the first"
+                               : "shares none with the first");
     }
     return 0;
 }

@@ -42,6 +42,11 @@ static int check_inputs(const struct cli_outfile *out, const struct stat *info,
     char real[PATH_MAX], path[PATH_MAX + 16];
     struct stat other;
 
+    if (S_ISREG(info->st_mode) && !fstat(STDIN_FILENO, &other) && same_file(info, &other) &&
+        (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return pl_fail(error, EINVAL,
+                       "%.300s is the input, which would be lost; write to another file",
+                       out->name);
     for (size_t i = 0; S_ISREG(info->st_mode) && i < count; i++) {
         for (size_t e = 0; e < PL_COUNT(endings) && realpath(inputs[i]->path, real); e++) {
             snprintf(path, sizeof(path), "%s%s", real, endings[e]);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli.h"
+#include "infile.h"
 #include "outfile.h"
 #include "report_page.h"
 #include "report_summary.h"
@@ -15,7 +16,8 @@ enum {
 static const char help[] =
     "Usage: pmulua report RECORDING [--from TIME] [--to TIME] [--process GLOB] [-o FILE.html]\n"
     "\n"
-    "Sum up a recording, or draw it as one web page that works offline.\n"
+    "Sum up a recording, or draw it as one web page that works offline. It may also be what\n"
+    "perf stat wrote.\n"
     "\n" CLI_SELECTION_HELP
     "      --top N          list this many processes, alerts and marks; 10 by default, 0 for all\n"
     "  -o, --output FILE    write the page\n"
@@ -104,7 +106,7 @@ int cli_report(struct pmulua_session *session, int argc, char **argv)
 
     (void)session;
     if (status == KEEP_GOING) {
-        int result = pl_recording_open(request.input, &tape, &error);
+        int result = cli_infile_open(request.input, &tape, &error);
 
         status = cli_conclude(result ? result : report(&request, tape, &error), &error);
     }

@@ -89,7 +89,7 @@ static void write_heading(struct summary *summary)
     add_fact(out, ", by pmulua ", run->version);
     pl_buf_char(out, '\n');
     write_machine(out, &run->machine);
-    if (summary->end_ns)
+    if (summary->end_ns && run->clocks.realtime_ns)
         pl_buf_printf(out, "  time      %s, from %s to %s\n",
                       cli_time_length(pl_minus(summary->end_ns, summary->start_ns)).text,
                       cli_time_iso(summary->start_ns).text, cli_time_iso(summary->end_ns).text);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/escape.h"
+#include "infile.h"
 #include "report_summary_grid.h"
 #include "report_summary_tally.h"
 #include "selection_time.h"
@@ -89,12 +90,17 @@ static void write_heading(struct pl_buf *out, const struct summary_tally *tally)
                                          [PL_SCOPE_CGROUP] = "cgroups",
                                          [PL_SCOPE_COMMAND] = "a command"};
     const struct pl_track *track = tally->track;
+    const char *preposition = track->schema.per == PL_PER_TOTAL ? "in" : "by";
 
+    if (cli_track_is_text(track)) {
+        pl_buf_printf(out, "\nCounts of perf stat, %s %s, every %s\n", preposition,
+                      noun(track->schema.per, false), cli_time_length(track->schema.every_ns).text);
+        return;
+    }
     pl_buf_str(out, "\nWatch ");
     pl_escape_terminal(out, track->name);
-    pl_buf_printf(out, ": %s %s %s, every %s, on the ", scopes[track->scope],
-                  track->schema.per == PL_PER_TOTAL ? "in" : "by", noun(track->schema.per, false),
-                  pl_format_duration(track->schema.every_ns).text);
+    pl_buf_printf(out, ": %s %s %s, every %s, on the ", scopes[track->scope], preposition,
+                  noun(track->schema.per, false), pl_format_duration(track->schema.every_ns).text);
     pl_escape_terminal(out, track->engine);
     pl_buf_str(out, " engine\n");
 }

@@ -7,6 +7,8 @@ pmulua_SOURCES = \
 	%D%/export_perfetto.c \
 	%D%/export_rows.c \
 	%D%/export_stream.c \
+	%D%/infile.c \
+	%D%/infile.h \
 	%D%/list.c \
 	%D%/list.h \
 	%D%/list_entries.c \

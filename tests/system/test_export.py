@@ -262,3 +262,15 @@ def test_progress_and_a_closed_pipe(lab, on_terminal):
     for piece in said[:-1].split(b"\r"):
         line = piece + line[len(piece):]
     assert (b"pmulua: exporting, " in said) == on_terminal and line.strip() == b""
+
+
+def test_files_of_perf_stat_are_read_and_our_own_are_not(lab):
+    lab.write("perf.csv", "".join(f"{n / 10:.9f},{n},,page-faults,1000,100.00,,\n" for n in range(1, 7)))
+    rows = parse_csv(export(lab, "perf.csv", "--from", "200ms", "--every", "200ms").stdout)
+    assert [(r["mono_ns"], r["page-faults"]) for r in rows] == [(0.4 * SECOND, 7), (0.6 * SECOND, 11)]
+    assert " 21 " in lab.launch("report", "perf.csv").wait().stdout
+    assert "shares none" in refusal(lab, "perf.csv", "perf.csv", "-f", "perfetto")
+    with open(lab.folder / "perf.csv") as file:
+        assert "is the input" in refusal(lab, "-", "-o", "perf.csv", stdin=file)
+    export(lab, make(lab, [[row(7)]] * 2), "-o", "ours.csv")
+    assert "which columns may be added up" in refusal(lab, "ours.csv", status=1)
