@@ -15,10 +15,11 @@ import latency
 import recording
 import startup
 import stream
+import top
 from common import Bench
 
 BENCHMARKS = {"cost": cost.run, "latency": latency.run, "startup": startup.run,
-              "recording": recording.run, "stream": stream.run}
+              "recording": recording.run, "stream": stream.run, "top": top.run}
 
 
 def main() -> int:

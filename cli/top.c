@@ -65,16 +65,19 @@ static void catch_signals(sigset_t *waiting)
 
 static int take_keys(struct top *top)
 {
-    int result = 0;
-
-    for (int key, count = 0; !result && !top->quit && (key = getch()) != ERR;) {
-        result = top_press(top, key);
-        if (++count == MOST_KEYS_AT_ONCE) {
-            pl_bell_ring(bell);
-            break;
+    for (int i = 0; i < MOST_KEYS_AT_ONCE && !top->quit; i++) {
+        errno = 0;
+        int key = getch();
+        if (key == ERR) {
+            top->quit = errno == EIO; /* the terminal is no longer ours to read */
+            return 0;
         }
+        int result = top_press(top, key);
+        if (result)
+            return result;
     }
-    return result;
+    pl_bell_ring(bell);
+    return 0;
 }
 
 static int loop(struct top *top, const sigset_t *waiting)
@@ -154,6 +157,9 @@ static int run(struct top *top)
     }
     /* Before there are threads. Numbers keep their decimal point. */
     setlocale(LC_CTYPE, "");
+    /* ncurses would keep to these, whatever size the terminal takes. */
+    unsetenv("LINES");
+    unsetenv("COLUMNS");
     catch_signals(&waiting);
     if (top_source_start(top->source, error) || top_screen_open(top, error))
         return EXIT_FAILURE;

@@ -17,7 +17,8 @@
 struct top_options {
     enum pl_per per;
     uint64_t every_ns;
-    struct pl_strings events, metrics, event_files, pids;
+    struct pl_strings events, metrics, event_files;
+    struct pl_ids pids;
     const char *user, *sort;
     bool ascii, plain;
 };
@@ -56,7 +57,7 @@ struct top {
     struct pl_error message; /* shown until the next key; or why it had to end */
 };
 
-/* top_options.c. Gives an exit status or KEEP_GOING. The session only checks values. */
+/* top_options.c. Gives an exit status or KEEP_GOING. The session only parses pids. */
 int top_parse(struct top *top, struct pmulua_session *session, int argc, char **argv);
 void top_options_clear(struct top_options *options);
 
@@ -64,6 +65,9 @@ void top_options_clear(struct top_options *options);
 int top_source_declare(const struct top_options *options, int bell, struct top_source **out,
                        struct pl_error *error);
 int top_source_start(struct top_source *source, struct pl_error *error);
+/* Takes out those that have exited, which a new watch would refuse. False if that is all of them.
+ */
+bool top_source_prune(struct pl_ids *pids);
 /* Whether this user may have such rows. If not, says why. */
 int top_source_allows(enum pl_per per, struct pl_error *error);
 /* Readable once its processes have all ended. */

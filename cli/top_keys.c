@@ -48,12 +48,12 @@ static int reopen(struct top *top, const struct top_options *options, struct pl_
 
 static int watch_anew(struct top *top, enum pl_per per, uint64_t every_ns)
 {
-    struct top_options wanted = top->options;
     struct pl_error error;
 
-    if (top->over || (per == wanted.per && every_ns == wanted.every_ns) ||
-        top_source_allows(per, &top->message))
+    if (top->over || (per == top->options.per && every_ns == top->options.every_ns) ||
+        top_source_allows(per, &top->message) || !top_source_prune(&top->options.pids))
         return 0;
+    struct top_options wanted = top->options;
     wanted.per = per;
     wanted.every_ns = every_ns;
     resume(top);

@@ -38,7 +38,8 @@ static int compare(const void *first, const void *second, void *context)
     int direction = choice->reversed ? -1 : 1, order = 0;
 
     if (choice->sort == TOP_BY_NAME)
-        order = direction * strcasecmp(a->who->name, b->who->name);
+        order = strcasecmp((choice->reversed ? b : a)->who->name,
+                           (choice->reversed ? a : b)->who->name);
     /* Among equals, as all sleepers are, the totals keep those that matter in sight. */
     for (unsigned span = choice->span; choice->sort >= 0 && !order && span <= TOP_TOTAL; span++)
         order = compare_values(a->spans[span].values[choice->sort],

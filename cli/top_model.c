@@ -71,7 +71,7 @@ static double value_of(struct pl_view *view, const struct top_column *column, en
 {
     if (column->kind == TOP_METRIC || column->kind == TOP_SHARE)
         return metric_of(view, column->index) * (column->kind == TOP_SHARE ? 100 : 1);
-    double value = view->values[column->index] / (column->kind == TOP_CPU ? PL_SECOND : 1);
+    double value = view->values[column->index] / (column->kind == TOP_CPU ? 1e9 : 1);
 
     if (span == TOP_TOTAL || column->kind == TOP_LEVEL)
         return value;
@@ -138,7 +138,7 @@ static bool take_row(struct top_model *model, const struct pl_batch *batch,
 static void add_to(struct pl_row *sum, const struct pl_row *row, size_t events)
 {
     pl_readings_add(sum->readings, row->readings, events);
-    sum->flags |= row->flags & LASTING;
+    sum->flags |= row->flags & (row->flags & PL_BACKLOG ? LASTING | PL_BACKLOG | PL_LATE : LASTING);
 }
 
 /* The rows that the batch lacks have ended, or else have slept. */

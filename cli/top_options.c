@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "run/session.h"
 #include "top.h"
 
 static const char help[] =
@@ -94,7 +95,7 @@ static int take(struct top *top, struct pmulua_session *session, int option, str
     case 'p':
         if (pmulua_session_set(session, "pids", optarg))
             return pl_fail(error, EINVAL, "-p: %s", pmulua_session_error(session));
-        return add(&options->pids, error);
+        return 0;
     case 'e':
         return add(&options->events, error);
     case 'M':
@@ -141,6 +142,8 @@ int top_parse(struct top *top, struct pmulua_session *session, int argc, char **
         cli_error("%s", error.text);
         return EXIT_USAGE;
     }
+    top->options.pids = session->pids;
+    session->pids = (struct pl_ids){0};
     if (optind == argc)
         return KEEP_GOING;
     cli_error("top takes only options, and \"%.60s\" is none; choose processes with -p, -u or -f",
@@ -153,5 +156,5 @@ void top_options_clear(struct top_options *options)
     pl_strings_clear(&options->events);
     pl_strings_clear(&options->metrics);
     pl_strings_clear(&options->event_files);
-    pl_strings_clear(&options->pids);
+    pl_ids_clear(&options->pids);
 }

@@ -14,7 +14,8 @@ enum {
 static const struct entry {
     const char *term, *meaning;
 } help[] = {
-    {"Left Right < >", "sort by another column, and plot it; P by CPU, N by pid, r reversed"},
+    {"Left Right < >", "sort by another column, and plot it"},
+    {"P N r", "sort by CPU; by pid; in reverse"},
     {"Up Down k j", "scroll; also PgUp, PgDn, Home and End"},
     {"/", "filter by name or pid; Enter keeps it, Esc clears it"},
     {"i", "only the rows that ran"},

@@ -15,9 +15,6 @@ int top_screen_open(struct top *top, struct pl_error *error)
 {
     const char *type = getenv("TERM");
 
-    /* LINES and COLUMNS in the environment would outlast a change of size. */
-    use_env(FALSE);
-    use_tioctl(TRUE);
     screen = newterm(NULL, stdout, stdin);
     if (!screen || !tigetstr("cup")) {
         const char *why = screen ? "cannot move its cursor" : "is not known here";
@@ -101,7 +98,8 @@ static void draw_summary(struct top_pen pen, const struct top *top, const struct
     else
         ITEM(&pen, TOP_PLAIN, "%s", noun(top->options.per, 0));
     if (top->choice.span == TOP_TOTAL)
-        ITEM(&pen, TOP_STRONG, "totals of %.0fs", (double)(model->end_ns - model->start_ns) / 1e9);
+        ITEM(&pen, TOP_STRONG, "totals of %.*fs", top->options.every_ns % PL_SECOND != 0,
+             (double)(model->end_ns - model->start_ns) / 1e9);
     ITEM(&pen, TOP_PLAIN, "every %s", pl_format_duration(top->options.every_ns).text);
     if (top->source->whole_system && model->steps && top->choice.span == TOP_NOW &&
         !isnan(model->idle))
@@ -127,7 +125,7 @@ static bool draw_limits(struct top_pen pen, const struct top *top, const struct 
     if (source->warning_count)
         ITEM(&pen, TOP_CAUTION, "%zu warning%s", source->warning_count,
              source->warning_count == 1 ? "" : "s");
-    if (pen.x)
+    if (source->limits.count || source->warning_count)
         ITEM(&pen, TOP_FAINT, "(w says why)");
     return pen.x > 0;
 }

@@ -8,10 +8,12 @@
 #include "base/thread.h"
 #include "run/hosted.h"
 #include "target/cgroups.h"
+#include "target/procfs.h"
 #include "top.h"
 
 #define NAME "top"
 #define CLOCK "task-clock"
+#define USER_MODE "counting in user mode only"
 
 enum {
     MOST_ROWS = 30000,
@@ -39,10 +41,11 @@ static void take_warning(void *context, enum pmulua_level level, const char *lin
     struct top_source *source = context;
     struct pl_strings *warnings = &source->warnings;
 
-    if (level > PMULUA_WARNING)
-        return;
     if (!strncmp(line, NAME ": ", strlen(NAME ": ")))
         line += strlen(NAME ": ");
+    /* The limits say that already. */
+    if (level > PMULUA_WARNING || !strncmp(line, USER_MODE, strlen(USER_MODE)))
+        return;
     pthread_mutex_lock(&source->lock);
     if (warnings->count == MOST_WARNINGS) {
         free(warnings->items[0]);
@@ -155,38 +158,30 @@ static int add_columns(struct top_source *source, const struct top_options *opti
     return result;
 }
 
-static int add_filter(struct pmulua_session *session, struct pl_target_spec *target,
-                      const char *user)
+static int add_filter(struct pl_target_spec *target, const char *user, const struct pl_ids *pids,
+                      struct pl_error *error)
 {
     struct pl_value key = {PL_STRING, .key = (char *)"user", .string = (char *)user};
-    struct pl_error *error = &session->error;
+    struct pl_value table = {PL_TABLE, .items = &key, .count = 1};
+    int result = user ? pl_set_processes(target, &table, error) : 0;
 
-    if (user) {
-        int result = pl_set_processes(
-            target, &(struct pl_value){PL_TABLE, .items = &key, .count = 1}, error);
-        if (result)
-            return result;
-    } else if (!PL_PUSH(target->processes, target->process_count)) {
+    if (!user && !PL_PUSH(target->processes, target->process_count))
         return pl_no_memory(error);
-    }
-    target->processes[0].pids = session->pids;
-    session->pids = (struct pl_ids){0};
-    return 0;
+    for (size_t i = 0; !result && i < pids->count; i++)
+        result = pl_ids_add(&target->processes[0].pids, pids->items[i]) ? pl_no_memory(error) : 0;
+    return result;
 }
 
 static int set_target(struct top_source *source, const struct top_options *options,
                       struct pl_target_spec *target)
 {
-    struct pmulua_session *session = source->session;
     enum pl_access access = pl_probe_access();
     const char *user = options->user;
     struct pl_error why;
     char uid[16];
     int result = 0;
 
-    for (size_t i = 0; !result && i < options->pids.count; i++)
-        result = pmulua_session_set(session, "pids", options->pids.items[i]);
-    if (!result && access < PL_ACCESS_CPUS) {
+    if (access < PL_ACCESS_CPUS) {
         snprintf(uid, sizeof(uid), "%u", geteuid());
         user = user || options->pids.count ? user : uid;
         pl_probe_explain_access(PL_ACCESS_CPUS, &why);
@@ -196,7 +191,9 @@ static int set_target(struct top_source *source, const struct top_options *optio
                            why.text);
     }
     source->whole_system = !user && !options->pids.count;
-    return result || source->whole_system ? result : add_filter(session, target, user);
+    if (result || source->whole_system)
+        return result;
+    return add_filter(target, user, &options->pids, &source->session->error);
 }
 
 static bool has(const struct pl_strings *strings, const char *text)
@@ -293,6 +290,21 @@ int top_source_declare(const struct top_options *options, int bell, struct top_s
     if (result)
         *error = source->session->error;
     return result;
+}
+
+bool top_source_prune(struct pl_ids *pids)
+{
+    struct pl_proc_stat stat;
+
+    for (size_t i = pids->count; i-- > 0;) {
+        if (!pl_proc_stat((int)pids->items[i], 0, &stat) && (!stat.exiting || stat.threads > 1))
+            continue;
+        /* An empty list would mean every process. */
+        if (pids->count == 1)
+            return false;
+        pl_ids_remove(pids, pids->items[i]);
+    }
+    return true;
 }
 
 int top_source_allows(enum pl_per per, struct pl_error *error)

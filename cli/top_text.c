@@ -24,6 +24,10 @@ static void abbreviate(struct top_text *out, double value)
     for (value /= 1000; fabs(value) >= 999.5 && unit[1]; unit++)
         value /= 1000;
     double size = fabs(value);
+    if (size >= 999.5) {
+        snprintf(out->text, sizeof(out->text), "%shuge", value < 0 ? "-" : "");
+        return;
+    }
     snprintf(out->text, sizeof(out->text), "%.*f%c",
              size < 9.995   ? 2
              : size < 99.95 ? 1
@@ -36,19 +40,19 @@ struct top_text top_value_text(double value, enum top_kind kind, enum top_span s
     bool is_total = span == TOP_TOTAL && (kind == TOP_CPU || kind == TOP_COUNT);
     bool is_count = kind == TOP_COUNT || kind == TOP_LEVEL;
     double size = fabs(value);
+    bool is_whole = size > 0.5 && fabs(size - round(size)) < 0.05;
     struct top_text out;
     int decimals = kind == TOP_METRIC || is_total ? 2 : 1;
 
-    if (is_count && (size >= 9.95 || fabs(size - round(size)) < (size < 0.5 ? 1e-9 : 0.05)))
-        decimals = 0;
-    else if (size >= (kind == TOP_METRIC ? 99.995 : 9999.9))
+    if ((is_count && (size >= 9.95 || is_whole)) || size >= (kind == TOP_METRIC ? 99.995 : 9999.9))
         decimals = 0;
     if (!isfinite(value) || value == 0)
         snprintf(out.text, sizeof(out.text), "%s", isnan(value) ? "?" : value == 0 ? "0" : "-");
     else if (size >= (is_total ? 9999999.5 : is_count ? 9999.5 : 99999.5))
         abbreviate(&out, value);
     else if (size < 0.5 * pow(10, -decimals))
-        snprintf(out.text, sizeof(out.text), "<%.*f", decimals, pow(10, -decimals));
+        snprintf(out.text, sizeof(out.text), "%s%.*f", value < 0 ? ">-" : "<", decimals,
+                 pow(10, -decimals));
     else
         snprintf(out.text, sizeof(out.text), "%.*f", decimals, value);
     return out;

@@ -15,5 +15,8 @@ tests/bin/test_%.o: $(srcdir)/tests/unit/test_%.c $(UNIT_HEADER_FILES)
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(COMPILE) $(CMOCKA_CFLAGS) -Wno-missing-field-initializers \
 	  -c -o $@ $<
 
+tests/bin/test_top.o: $(wildcard $(srcdir)/cli/top*.h)
+tests/bin/test_top: cli/top_list.o cli/top_model.o cli/top_text.o
+
 tests/bin/test_%: tests/bin/test_%.o libpmulua.la
 	$(AM_V_CCLD)$(LINK) $^ $(CMOCKA_LIBS) $(LIBS)
