@@ -26,7 +26,8 @@ w:alert { metric = "page-faults", above = "1G/s", window = "10ms" }
 FILL = """
 DELETE FROM intervals; DELETE FROM rows_1; DELETE FROM identities;
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {processes})
-INSERT INTO identities (id, watch, key, pid, name) SELECT i, 1, 10 + i, 1000 + i * 37 % 101, 'worker-' || i FROM n;
+INSERT INTO identities (id, watch, key, pid, name)
+SELECT i, 1, 10 + i, 1000 + i * 37 % 101, 'worker-' || i FROM n;
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {intervals})
 INSERT INTO intervals SELECT i, 1, realtime_ns + i * 1000000, mono_ns + i * 1000000, 1000000, i, 1, 1, 512, 0
 FROM n, clocks;

@@ -29,19 +29,19 @@ struct export_lane {
     uint64_t slots;
 };
 
-/* Running out of memory is told by setting job->text->failed. */
+/* Only `begin`, `batch` and `clear` must be there. Want of memory sets job->text->failed. */
 struct export_format {
     const char *name;
     /* Sets job->text, or refuses what it cannot hold. */
     int (*begin)(struct export_job *job, struct pl_error *error);
-    /* These may be NULL. */
     void (*run)(struct export_job *job, const struct pl_run *run);
     /* `rows` are the batch's in the order of writing, with those that outputs do not show. */
     void (*batch)(struct export_job *job, struct export_lane *lane, const struct pl_batch *batch,
                   const struct pl_row *const *rows);
     void (*mark)(struct export_job *job, const struct pl_mark *mark);
     void (*notice)(struct export_job *job, const struct pl_notice *notice);
-    /* It frees lane->state. */
+    /* These two are for a lane with a state. This identity does not match --process, or no more. */
+    void (*part)(struct export_job *job, struct export_lane *lane, uint64_t key);
     void (*end_lane)(struct export_job *job, struct export_lane *lane);
     void (*end)(struct export_job *job);
     /* Called even if `begin` failed. */

@@ -161,7 +161,7 @@ int export_open(struct export_job *job, char *const *paths, size_t count, struct
     job->tapes = calloc(count, sizeof(*job->tapes));
     if (!job->tapes)
         return pl_no_memory(error);
-    for (; job->tape_count < count; job->tape_count++) {
+    for (job->tape_count = 0; job->tape_count < count; job->tape_count++) {
         result = cli_infile_open(paths[job->tape_count], &job->tapes[job->tape_count], error);
         if (result)
             return result;

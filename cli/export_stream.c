@@ -78,8 +78,20 @@ static void fold(struct stream *stream, struct export_lane *lane, const struct p
         release(stream, lane);
 }
 
+/* A format that remembers a process would not hear of its end under another name. */
+static void leave_out(struct export_job *job, struct export_lane *lane, uint64_t key)
+{
+    struct pl_row *held = lane->held ? pl_batch_find(lane->held, key) : NULL;
+
+    if (held)
+        held->flags |= PL_GONE;
+    if (lane->state)
+        job->format->part(job, lane, key);
+}
+
 /* Before the fold, so that what a renamed process counts under each name does not depend on it. */
-static struct pl_batch *narrow(const struct cli_selection *selection, const struct pl_batch *batch)
+static struct pl_batch *narrow(struct export_job *job, struct export_lane *lane,
+                               const struct pl_batch *batch)
 {
     struct pl_batch *few = pl_batch_new(batch->events), times = *batch;
 
@@ -89,8 +101,10 @@ static struct pl_batch *narrow(const struct cli_selection *selection, const stru
     for (size_t i = 0; few && i < batch->count; i++) {
         const struct pl_row *row = pl_batch_at(batch, i);
 
-        if (!cli_selection_has_identity(selection, row->who))
+        if (!cli_selection_has_identity(&job->selection, row->who)) {
+            leave_out(job, lane, row->who->key);
             continue;
+        }
         struct pl_row *copy = pl_batch_row(few, row->who);
         if (!copy) {
             pl_batch_free(few);
@@ -108,7 +122,7 @@ static void take_batch(struct stream *stream, struct export_lane *lane,
     struct pl_batch *few = NULL;
 
     stream->any_batch = true;
-    if (selection->glob_count && !(batch = few = narrow(selection, batch)))
+    if (selection->glob_count && !(batch = few = narrow(stream->job, lane, batch)))
         stream->job->text->failed = true;
     else if (lane->slots > 1)
         fold(stream, lane, batch);
@@ -236,8 +250,10 @@ static int play(struct stream *stream, size_t at, struct pl_error *error)
     struct export_job *job = stream->job;
     struct pl_tape *tape = job->tapes[at];
     struct pl_entry entry;
-    int result;
+    int result = cli_selection_touches(&job->selection, tape, error);
 
+    if (result <= 0)
+        return result ? result : 1;
     while ((result = tape->ops->next(tape, &entry, error)) > 0) {
         if (entry.run != stream->run && (result = begin_run(stream, at, entry.run, error)))
             return result;
@@ -276,7 +292,8 @@ int export_stream(struct export_job *job, struct pl_error *error)
     cli_progress_erase(&stream.progress);
     if (result > 0 && job->format->end)
         job->format->end(job);
-    if (result > 0 && drain(job) && !stream.any_row)
+    /* What comes before the damage in a file is still of use on stdout. */
+    if (result && drain(job) && result > 0 && !stream.any_row)
         explain_emptiness(&stream);
     return result < 0 ? result : job->text->failed ? pl_no_memory(error) : 0;
 }

@@ -183,7 +183,8 @@ static void write_whole(struct pl_buf *out, const struct summary_tally *tally,
 
 static void add_id(struct summary_grid *grid, int id)
 {
-    summary_grid_cell(grid, id > 0 ? "%d" : "", id);
+    /* With that precision, 0 has no digits. */
+    summary_grid_cell(grid, "%.0d", id > 0 ? id : 0);
 }
 
 static void add_line(struct summary_grid *grid, const struct summary_tally *tally,

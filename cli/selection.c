@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/suggest.h"
@@ -11,6 +12,7 @@
 #include "selection_time.h"
 
 #define MARK_PREFIX "mark:"
+#define ALERT_MARGIN (60 * PL_SECOND)
 
 struct resolver {
     struct pl_tape *const *tapes;
@@ -66,10 +68,15 @@ static int compare_bounds(const struct cli_bound *a, const struct cli_bound *b)
     return compare(&a->run, a->mono_ns, a->unix_ns, b);
 }
 
-static struct cli_bound on_track(const struct pl_track *track, uint64_t mono_ns)
+static uint64_t last_offset(const struct pl_track *track)
+{
+    return track->last_offset_ns ? track->last_offset_ns : track->unix_offset_ns;
+}
+
+static struct cli_bound on_track(const struct pl_track *track, uint64_t mono_ns, uint64_t offset_ns)
 {
     return (struct cli_bound){
-        .unix_ns = mono_ns + track->unix_offset_ns, .mono_ns = mono_ns, .run = track->run->clocks};
+        .unix_ns = mono_ns + offset_ns, .mono_ns = mono_ns, .run = track->run->clocks};
 }
 
 static void find_span(struct resolver *resolver)
@@ -77,8 +84,8 @@ static void find_span(struct resolver *resolver)
     for (size_t t = 0; t < resolver->count; t++) {
         for (size_t i = 0; i < resolver->tapes[t]->track_count; i++) {
             const struct pl_track *track = resolver->tapes[t]->tracks[i];
-            struct cli_bound start = on_track(track, track->start_ns),
-                             end = on_track(track, track->end_ns);
+            struct cli_bound start = on_track(track, track->start_ns, track->unix_offset_ns),
+                             end = on_track(track, track->end_ns, last_offset(track));
             bool first = !resolver->end.mono_ns;
 
             if (track->end_ns && (first || compare_bounds(&start, &resolver->start) < 0))
@@ -317,12 +324,52 @@ bool cli_selection_has_moment(const struct cli_selection *selection, const struc
            (!to->text || compare(&run->clocks, mono_ns, unix_ns, to) <= 0);
 }
 
+static bool is_near(const struct cli_selection *selection, const struct pl_track *track,
+                    uint64_t margin_ns)
+{
+    const struct pl_clocks *run = &track->run->clocks;
+    uint64_t start = pl_minus(track->start_ns, margin_ns), end = track->end_ns + margin_ns;
+    /* The clock may have been set back in between. Offsets may be below 0. */
+    int64_t first = (int64_t)track->unix_offset_ns, last = (int64_t)last_offset(track);
+
+    return (!selection->from.text ||
+            compare(run, end, end + (uint64_t)MAX(first, last), &selection->from) > 0) &&
+           (!selection->to.text ||
+            compare(run, start, start + (uint64_t)MIN(first, last), &selection->to) < 0);
+}
+
 bool cli_selection_meets(const struct cli_selection *selection, const struct pl_track *track)
 {
-    struct cli_bound start = on_track(track, track->start_ns), end = on_track(track, track->end_ns);
+    return track->end_ns && is_near(selection, track, 0);
+}
 
-    return track->end_ns && (!selection->from.text || compare_bounds(&end, &selection->from) > 0) &&
-           (!selection->to.text || compare_bounds(&start, &selection->to) < 0);
+struct probe {
+    const struct cli_selection *selection;
+    bool hit;
+};
+
+static bool probe_mark(void *context, const struct pl_run *run, const struct pl_mark *mark)
+{
+    struct probe *probe = context;
+
+    probe->hit = cli_selection_has_moment(probe->selection, run, mark->mono_ns, mark->unix_ns);
+    return !probe->hit;
+}
+
+int cli_selection_touches(const struct cli_selection *selection, struct pl_tape *tape,
+                          struct pl_error *error)
+{
+    struct probe probe = {selection, false};
+
+    for (size_t i = 0; i < tape->track_count; i++) {
+        const struct pl_track *track = tape->tracks[i];
+
+        /* An alert may be stored ahead of its interval, in another piece of the recording. */
+        if (!track->end_ns || is_near(selection, track, track->schema.every_ns + ALERT_MARGIN))
+            return 1;
+    }
+    int result = tape->ops->marks ? tape->ops->marks(tape, probe_mark, &probe, error) : 0;
+    return result ? result : probe.hit;
 }
 
 static bool is_pid(const char *text, int pid)

@@ -66,6 +66,9 @@ bool cli_selection_has_identity(const struct cli_selection *selection,
 bool cli_selection_has_track(const struct cli_selection *selection, const struct pl_track *track);
 /* False if none of its intervals can be in the range. */
 bool cli_selection_meets(const struct cli_selection *selection, const struct pl_track *track);
+/* Gives 0 if the tape need not be read, since nothing on it is near the range; otherwise 1. */
+int cli_selection_touches(const struct cli_selection *selection, struct pl_tape *tape,
+                          struct pl_error *error);
 /* All of the above that applies to it. A batch's rows still need cli_selection_has_identity. */
 bool cli_selection_has_entry(const struct cli_selection *selection, const struct pl_entry *entry);
 

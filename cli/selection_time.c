@@ -234,7 +234,7 @@ struct cli_time_text cli_time_length(uint64_t ns)
     struct cli_time_text out;
 
     if (ns < PL_SECOND - PL_MS / 20)
-        snprintf(out.text, sizeof(out.text), "%.4g ms", (double)(ns / PL_US) / 1e3);
+        snprintf(out.text, sizeof(out.text), "%.4g ms", (double)(ns - ns % PL_US) / 1e6);
     else if (minutes < 2)
         snprintf(out.text, sizeof(out.text), "%.3f s", (double)ns / 1e9);
     else if (hours < 2)

@@ -5,6 +5,8 @@ pmulua_SOURCES = \
 	%D%/export.h \
 	%D%/export_input.c \
 	%D%/export_perfetto.c \
+	%D%/export_perfetto.h \
+	%D%/export_perfetto_counters.c \
 	%D%/export_rows.c \
 	%D%/export_stream.c \
 	%D%/infile.c \

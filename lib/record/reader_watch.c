@@ -274,6 +274,7 @@ static void read_spans(struct pl_reader *reader)
             track->unix_offset_ns = pl_db_uint(row, 1) - pl_db_uint(row, 2);
         }
         track->end_ns = pl_db_uint(row, 2);
+        track->last_offset_ns = pl_db_uint(row, 1) - track->end_ns;
         reader->last_interval = sqlite3_column_int64(row, 4);
     }
     sqlite3_finalize(row);

@@ -45,7 +45,8 @@ def test_it_writes_what_the_live_outputs_did(lab, engine):
             "events": ["task-clock", "page-faults", "proc/rss/"]}
     outputs = 'pmu.record "run.db", pmu.jsonl "out.jsonl"'
     monitor = lab.start(
-        watch(name="each", metrics=Code('{ "cpu-percent", third = function(s) return s.page_faults / 3 end }'),
+        watch(name="each",
+              metrics=Code('{ "cpu-percent", third = function(s) return s.page_faults / 3 end }'),
               output=Code(f'{{ {outputs}, pmu.csv "each.csv" }}'), **keys)
         + alert(above="0/s")
         + watch(name="all", per="name", zeros=True, metrics="cpu-percent",
@@ -71,7 +72,7 @@ def test_it_writes_what_the_live_outputs_did(lab, engine):
     rows = parse_csv(one.stdout)
     assert total(rows) == total(rows, pid=jobs[0].pid) == 3500
     assert {r["third"] for r in rows} == {None} and one.stderr.count('"third"') == 1
-    assert [r["cpu-percent"] for r in rows] == approx([100 * r["task-clock"] / r["duration_ns"] for r in rows])
+    assert all(r["cpu-percent"] == approx(100 * r["task-clock"] / r["duration_ns"]) for r in rows)
     assert total(parse_csv(export(lab, "run.db", "--watch=each", "--process", jobs[1].pid).stdout)) == 3600
 
     assert "--watch each" in refusal(lab, "run.db")
@@ -82,7 +83,8 @@ def test_it_writes_what_the_live_outputs_did(lab, engine):
 def test_rotated_pieces_are_one_run_in_any_order(lab):
     job = lab.worker()
     monitor = lab.start(watch(process=job.pid, zeros=True, output=Code("""{
-        pmu.record { "run.db", rotate = "1kB" }, pmu.csv "out.csv", pmu.csv { "slow.csv", every = "1h" } }""")))
+        pmu.record { "run.db", rotate = "1kB" }, pmu.csv "out.csv",
+        pmu.csv { "slow.csv", every = "1h" } }""")))
     monitor.until(lambda: job.do("faults 10") is not None and len(list(lab.folder.glob("run-*.db"))) >= 2,
                   "two rotations")
     monitor.stop()
@@ -146,15 +148,24 @@ def test_times(lab):
     assert "matches --process" in export(lab, "run.db", "--process", "nobody").stderr
 
 
-def test_an_offset_is_not_moved_by_a_jump_of_the_clock(lab):
-    make(lab, [[row(7, faults=n)] for n in range(1, 7)],
-         sql=f"UPDATE intervals SET unix_ns = unix_ns - {3600 * SECOND} WHERE id > 3")
-    rows = parse_csv(export(lab, "run.db", "--from", "2s", "--to", "-1s").stdout)
-    assert [r["page-faults"] for r in rows] == [3, 4, 5]
+def test_jumps_of_the_clock(lab):
+    def faults(*args):
+        return [r["page-faults"] for r in parse_csv(export(lab, *args).stdout)]
+
+    for name, hours in (("back.db", -1), ("suspended.db", 1)):
+        make(lab, [[row(7, faults=n)] for n in range(1, 7)], name=name,
+             sql=f"UPDATE intervals SET unix_ns = unix_ns + {hours * 3600 * SECOND} WHERE id > 3")
+        assert faults(name, "--from", "2s", "--to", "-1s") == [3, 4, 5]
+    assert faults("suspended.db", "--from", "2026-01-01T00:30Z") == [4, 5, 6]
+    # A file far from the range is not read, and so its damage is not met.
+    make(lab, [[row(7)]], name="old.db", sql=f"""UPDATE rows_1 SET raw = 'x'; UPDATE clocks SET mono_ns = 5;
+                                                 UPDATE intervals SET unix_ns = unix_ns - {600 * SECOND}""")
+    assert faults("old.db", "suspended.db", "--from", "-1s") == [6]
 
 
 def test_perfetto(lab):
-    busy, asleep = row(7, 'a"\x1b', clock=SECOND // 2, faults=30, rss=4096), row(7, 'a"\x1b', rss=4096, flags=0)
+    busy = row(7, 'a"\x1b', clock=SECOND // 2, faults=30, rss=4096)
+    asleep = row(7, 'a"\x1b', rss=4096, flags=0)
     make(lab, [[busy, row(0, "idle", clock=SECOND // 4)], [asleep], [busy],
                [row(7, 'a"\x1b', clock=SECOND, rss=4096, coverage=0)], [busy], [], [],
                [row(7, 'a"\x1b', faults=5, flags=RAN | EXIT | GONE)], []],
@@ -182,6 +193,10 @@ def test_perfetto(lab):
     mark, firing = (event for event in events if event["ph"] == "i")
     assert (mark["name"], mark["s"], mark["ts"]) == ("<go>", "g", 1001.5e6)
     assert (firing["name"], firing["pid"], firing["ts"]) == ("storm firing", 7, 1003e6 + 0.001)
+    make(lab, [[row(7, "sh", rss=10)], [row(7, "cc", rss=20)], [], []], name="exec.db")
+    for every in ("1s", "2s"):
+        trace = json.loads(export(lab, "exec.db", "-f", "perfetto", "--process=sh", "--every", every).stdout)
+        assert [e["args"]["bytes"] for e in trace["traceEvents"] if "bytes" in e["args"]] == [10, 0]
     make(lab, [[busy]], name="other.db", sql="UPDATE clocks SET boot_id = 'another', mono_ns = 5")
     assert "another boot" in refusal(lab, "run.db", "other.db", "-f", "perfetto")
 

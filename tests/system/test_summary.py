@@ -52,11 +52,13 @@ def test_known_answers(lab):
 
 def test_the_top_of_many_that_come_and_go(lab):
     clocks = {pid: pid * 7919 % 3001 for pid in range(1, 3001)}
-    make(lab, [[row(pid, f"p{pid}", clocks[pid] * 1000, 1, flags=RAN | EXIT | GONE) for pid in range(n, n + 100)]
-               + [row(5000, "steady", 110_000, 1)] for n in range(1, 3001, 100)])
+    make(lab, [[row(pid, f"p{pid}", clocks[pid] * 1000, 1, flags=RAN | EXIT | GONE)
+                for pid in range(n, n + 100)] + [row(5000, "steady", 110_000, 1)]
+               for n in range(1, 3001, 100)])
     text = report(lab, "run.db", "--top", "3")
     best = sorted(clocks, key=clocks.get)[::-1]
-    assert re.findall(r"^  (p\d+|steady) ", text, re.MULTILINE)[:3] == ["steady", f"p{best[0]}", f"p{best[1]}"]
+    listed = re.findall(r"^  (p\d+|steady) ", text, re.MULTILINE)
+    assert listed[:3] == ["steady", f"p{best[0]}", f"p{best[1]}"]
     assert "top 3 of 3,001 processes, by task-clock" in text and "2,998" in cells(text, "(2,998 more)")
     assert len(set(re.findall(r"^  p\d+ ", report(lab, "run.db", "--top", "0"), re.MULTILINE))) == 3000
 
