@@ -2,7 +2,9 @@
 """What every test shares: its laboratory, the reasons to skip, and the last line of the run."""
 
 import os
+import shutil
 import signal
+import subprocess
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -16,6 +18,18 @@ from lab import Lab, machine  # noqa: E402
 def lab():
     with Lab() as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def german(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("locales")
+    (folder / "source").write_text(
+        'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3;3\nEND LC_NUMERIC\n')
+    if shutil.which("localedef"):
+        subprocess.run(["localedef", "-c", "-i", folder / "source", folder / "de"], capture_output=True)
+    if not (folder / "de/LC_NUMERIC").exists():
+        pytest.skip("localedef cannot make a locale")
+    return {"PATH": os.environ["PATH"], "LOCPATH": str(folder), "LC_NUMERIC": "de"}
 
 
 def pytest_configure(config):

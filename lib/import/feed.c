@@ -43,6 +43,9 @@ static int list_places(struct pl_feed *feed, struct pl_error *error)
         starts += is_start;
         if (starts > 1 || feed->parser.pass.shapes > 1)
             return refuse(feed, "the file holds several runs", error);
+        if (item->kind == PL_ITEM_COUNT && !item->timed && !item->summary)
+            pl_parser_note(&feed->parser, item->line, PL_TOPIC_SUMMARY,
+                           "this line and any others that have no time are skipped as a summary");
         if (!(item->timed && item->count) && item->kind != PL_ITEM_MARK &&
             !(is_start && feed->parser.pass.form != pl_own_csv))
             continue;

@@ -25,17 +25,19 @@ static size_t grouping_at(struct pl_span text)
 /* Takes a run of digits, and gives its length. Those that do not fit only raise the exponent. */
 static size_t take_digits(struct pl_span *text, struct pl_number *number)
 {
+    uint64_t digits = number->digits;
     size_t count = 0;
 
     for (; count < text->size && pl_is_digit(text->at[count]); count++) {
-        uint64_t more;
+        unsigned digit = (unsigned)(text->at[count] - '0');
 
-        if (number->exponent || __builtin_mul_overflow(number->digits, 10, &more) ||
-            __builtin_add_overflow(more, text->at[count] - '0', &more))
-            number->exponent++;
+        if (digits < UINT64_MAX / 10 ||
+            (digits == UINT64_MAX / 10 && digit <= UINT64_MAX % 10 && !number->exponent))
+            digits = digits * 10 + digit;
         else
-            number->digits = more;
+            number->exponent++;
     }
+    number->digits = digits;
     *text = pl_span_from(*text, count);
     return count;
 }

@@ -26,7 +26,7 @@ static const struct pl_span role_names[PL_ROLE_VALUE] = {
 static enum pl_role role_of(struct pl_span name, bool any_case)
 {
     for (enum pl_role role = 0; role < PL_ROLE_VALUE; role++) {
-        if (name.size == role_names[role].size &&
+        if (name.size == role_names[role].size && (name.at[0] | 0x20) == role_names[role].at[0] &&
             (any_case ? !strncasecmp(name.at, role_names[role].at, name.size)
                       : pl_span_starts(name, role_names[role])))
             return role;
@@ -147,6 +147,9 @@ static int read_row(struct pl_parser *parser, const struct pl_span *names, size_
     if (!read_id(parts[PL_ROLE_PID], &item->pid) || !read_id(parts[PL_ROLE_TID], &item->tid) ||
         !read_id(parts[PL_ROLE_CPU], &item->cpu))
         return pl_parser_damage(parser, "its pid, tid or cpu is not a number", line);
+    for (enum pl_role role = PL_ROLE_NAME; is_csv && parser->pass.padded && role <= PL_ROLE_WATCH;
+         role++)
+        parts[role] = pl_span_trim(parts[role]);
     item->timed = true;
     item->per = per_of(parts);
     item->watch = parts[PL_ROLE_WATCH];
@@ -250,6 +253,9 @@ static int check_header(struct pl_parser *parser, const size_t *uses, struct pl_
     if (parser->fields.crowded)
         return pl_refuse(parser, error, "there are more than the limit of %d columns",
                          PL_MAX_EVENTS);
+    if (uses[PL_ROLE_PID] && !uses[PL_ROLE_NAME])
+        pl_parser_note(parser, parser->item.line, PL_ANY_TOPIC,
+                       "the header has no name, so no process can be chosen by its name");
     if (uses[PL_ROLE_DURATION])
         return 0;
     for (size_t i = 0; i < parser->fields.count; i++) {
@@ -293,6 +299,7 @@ static int keep_header(struct pl_parser *parser, char separator, struct pl_error
     }
     snprintf(pass->separator, sizeof(pass->separator), "%c", separator);
     pass->header_count = count;
+    pass->padded = fields->values[1].size != pl_span_trim(fields->values[1]).size;
     pass->header_offset = parser->item.offset;
     pass->form = pl_own_csv;
     pass->shapes += !same;
@@ -384,5 +391,8 @@ int pl_own_json(struct pl_parser *parser, struct pl_span line, struct pl_error *
                        "the subscriber lost %.*s rows here", PL_SHOWN(member(parser, "rows")));
         return PL_ITEM_HOLE;
     }
-    return pl_span_is(type, "alert") ? PL_ITEM_NOTHING : PL_ITEM_ALIEN;
+    if (!pl_span_is(type, "alert") && !pl_span_is(type, "lost"))
+        return PL_ITEM_ALIEN;
+    pl_parser_use(parser, pl_json_line);
+    return PL_ITEM_NOTHING;
 }

@@ -200,7 +200,8 @@ static int give_up(struct pl_parser *parser, struct pl_span line)
     struct pl_item probe = {0};
     size_t digits = pl_span_digits(line);
 
-    if (!may_be_data(line))
+    parser->pass.bracketed |= pl_span_is(line, "{") || pl_span_begins(line, "[{");
+    if (!may_be_data(line) && !(parser->lines.unfinished && pl_span_begins(line, "{")))
         return PL_ITEM_NOTHING;
     parser->pass.headless += !parser->pass.header_count;
     if (pl_span_begins(line, "{\"type\":\"row") || pl_span_begins(line, "{\"interval\"") ||
@@ -286,6 +287,10 @@ static int refuse_empty(const struct pl_parser *parser, struct pl_error *error)
 {
     const struct pl_pass *pass = &parser->pass;
 
+    if (pass->bracketed && !pass->rows)
+        return pl_fail(error, EINVAL,
+                       "its JSON objects do not have a line each; use jq -c . FILE, or jq -c '.[]' "
+                       "FILE for an array");
     if (pass->kept_notes && (pass->damaged || pass->form))
         return pl_fail(error, EINVAL, "%s rows cannot be read; %s", pass->rows ? "most" : "its",
                        parser->notes[pass->first_damage]);

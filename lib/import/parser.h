@@ -84,6 +84,7 @@ enum pl_topic {
     PL_TOPIC_BOXES,
     PL_TOPIC_SUMMARY,
     PL_TOPIC_ORDER,
+    PL_TOPIC_MIXED,
     PL_TOPIC_UNFINISHED,
     PL_TOPICS
 };
@@ -119,6 +120,8 @@ struct pl_parser {
         pl_form_fn *form;
         char separator[17];
         bool in_totals, has_times; /* of perf's text, and of its CSV */
+        bool padded;               /* our header has spaces around its names, so rows have too */
+        bool bracketed;            /* JSON has been laid out for reading, or made an array */
         bool points, commas;       /* as decimal marks */
         bool doubts_point, doubts_comma;
         uint64_t doubt_line, header_offset, headless;

@@ -124,7 +124,9 @@ int pl_perf_count(struct pl_parser *parser, struct pl_span value, struct pl_span
     value = pl_span_trim(value);
     if (!is_absent(value))
         pl_parser_value(parser, value, cell);
-    else if (pl_span_is(value, "<not counted>") && item->coverage >= 1)
+    /* perf has a command's user and system time only once it has ended. */
+    else if (pl_span_is(value, "<not counted>") && item->coverage >= 1 &&
+             !pl_span_begins(event, "user_time") && !pl_span_begins(event, "system_time"))
         cell->state = PL_CELL_SLEPT;
     return PL_ITEM_COUNT;
 }
@@ -170,6 +172,8 @@ int pl_perf_remark(struct pl_parser *parser, struct pl_span line, struct pl_erro
         return pl_refuse(parser, error,
                          "this was written with --metric-only, and has no counts; "
                          "run perf stat without it");
+    if (pl_span_begins(line, "#") && pl_span_find(line, " time ") && pl_span_find(line, " counts "))
+        pl_parser_use(parser, pl_perf_text);
     return !line.size || line.at[0] == '#' || pl_span_find(line, "/kernel/nmi_watchdog")
                ? PL_ITEM_NOTHING
                : PL_ITEM_ALIEN;
@@ -222,6 +226,17 @@ static bool take_member(struct pl_item *item, struct object *object, struct pl_s
     return true;
 }
 
+static bool is_perfs(const struct pl_fields *fields)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        if (pl_span_is(fields->keys[i], "counter-value") ||
+            pl_span_is(fields->keys[i], "metric-unit") ||
+            pl_span_is(fields->keys[i], "metricgroup"))
+            return true;
+    }
+    return false;
+}
+
 int pl_json_line(struct pl_parser *parser, struct pl_span line, struct pl_error *error)
 {
     const struct pl_fields *fields = &parser->fields;
@@ -238,8 +253,7 @@ int pl_json_line(struct pl_parser *parser, struct pl_span line, struct pl_error 
                    ? PL_ITEM_NOTHING
                    : PL_ITEM_ALIEN;
     }
-    if (!pl_span_find(line, "\"counter-value\"") && !pl_span_find(line, "\"metric-") &&
-        !pl_span_find(line, "\"metricgroup\""))
+    if (!is_perfs(fields))
         return pl_own_json(parser, line, error);
     for (size_t i = 0; i < fields->count; i++)
         sound &= take_member(&parser->item, &object, fields->keys[i], fields->values[i]);

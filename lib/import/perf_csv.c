@@ -39,11 +39,6 @@ static bool is_variance(struct pl_span text)
     return text.size > 1 && pl_is_digit(text.at[0]) && text.at[text.size - 1] == '%';
 }
 
-static bool splits_numbers(const struct pl_parser *parser)
-{
-    return parser->pass.separator[0] == ',' && !parser->pass.separator[1];
-}
-
 static struct pl_span join(const struct pl_parser *parser, size_t first, size_t end,
                            struct pl_buf *room)
 {
@@ -83,9 +78,9 @@ static bool find_tail(struct pl_parser *parser, struct layout *layout)
     for (size_t i = first; i + 1 < count && i < first + MOST_IN_NAME; i++) {
         size_t at = i;
 
-        if (splits_numbers(parser) && is_digits(field(parser, at)) &&
-            is_variance(field(parser, at + 1)) && field(parser, at + 1).size == 3 &&
-            is_digits(field(parser, at + 2)) && is_digits(field(parser, at + 3)))
+        if (is_digits(field(parser, at)) && is_variance(field(parser, at + 1)) &&
+            field(parser, at + 1).size == 3 && is_digits(field(parser, at + 2)) &&
+            is_digits(field(parser, at + 3)))
             at++;
         at += is_variance(field(parser, at));
         if (!pl_whole_read(field(parser, at), &parser->item.running_ns) ||
@@ -117,9 +112,11 @@ static bool read_place(struct pl_parser *parser, size_t first, size_t end)
         pl_perf_place(item, pl_span_trim(join(parser, first, end - 1, &parser->name))))
         return true;
     struct pl_span label = join(parser, first, end, &parser->name);
-    /* A core has no count of CPUs beside it under -A, and a thread's name may start with a space.
-     */
-    return pl_perf_thread(item, label) || pl_perf_thread(item, pl_span_trim(label)) ||
+    /* A name may start with a space, unless every field does. */
+    if (pl_span_begins(pl_field_at(&parser->fields, end), " "))
+        label = pl_span_trim(label);
+    /* A core has no count of CPUs beside it under -A. */
+    return pl_perf_thread(item, label) ||
            (first + 1 == end && pl_perf_place(item, pl_span_trim(label)));
 }
 
@@ -149,7 +146,9 @@ static bool fits(struct pl_parser *parser, struct layout *layout, bool split)
 
     if (!pl_perf_is_value(field(parser, at)))
         return false;
-    if (split && !(is_digits(field(parser, at)) && is_digits(field(parser, at + 1))))
+    /* With one place, a spreadsheet has dropped a zero from one end or the other. */
+    if (split && !(is_digits(field(parser, at)) && is_digits(field(parser, at + 1)) &&
+                   field(parser, at + 1).size > 1))
         return false;
     layout->unit = at + 1 + split;
     layout->event = layout->unit + 1;
@@ -157,6 +156,10 @@ static bool fits(struct pl_parser *parser, struct layout *layout, bool split)
     if ((unit.size && !pl_perf_is_word(unit) && !pl_span_is(unit, "%")) ||
         !pl_perf_is_word(field(parser, layout->event)) || !find_tail(parser, layout) ||
         (split && !has_decimal_commas(parser, layout)))
+        return false;
+    /* Such a value has a fraction, so these two are its halves, and neither is a time. */
+    if (!split && unit.size && !pl_span_is(unit, "ns") && is_digits(field(parser, at)) && at == 1 &&
+        is_digits(field(parser, 0)))
         return false;
     parser->item.per = PL_PER_TOTAL;
     parser->item.name.size = 0;
@@ -170,7 +173,7 @@ static bool find_layout(struct pl_parser *parser, struct layout *layout)
 {
     for (size_t i = 0; i + 2 < parser->fields.count && i <= MOST_BEFORE; i++) {
         layout->value = i;
-        if (fits(parser, layout, false) || (splits_numbers(parser) && fits(parser, layout, true)))
+        if (fits(parser, layout, false) || fits(parser, layout, true))
             return true;
     }
     return false;

@@ -58,7 +58,7 @@ static bool is_unit(struct pl_span word, size_t gap, struct pl_span next)
 {
     static const char *const units[] = {"msec", "ns", "Joules", "MiB", "bytes", "Bytes"};
 
-    if (!next.size || next.at[0] == '[' || next.at[0] == '(')
+    if (!next.size || !pl_perf_is_word(word) || next.at[0] == '[' || next.at[0] == '(')
         return false;
     for (size_t i = 0; i < PL_COUNT(units); i++) {
         if (pl_span_is(word, units[i]))
@@ -96,7 +96,9 @@ static bool read_count(struct pl_span rest, struct count *count)
         count->unit = pl_span_of("msec");
     }
     count->cgroup = pl_span_trim(rest);
-    return pl_perf_is_word(count->event) && !pl_span_find(count->cgroup, "  ");
+    return pl_perf_is_word(count->event) && !pl_span_begins(count->cgroup, "(") &&
+           !pl_span_find(count->cgroup, "\t") &&
+           !pl_span_find(count->cgroup, pl_span_begins(count->cgroup, "/") ? "  " : " ");
 }
 
 static bool read_place(struct pl_item *item, struct pl_span line, struct count *count)
@@ -167,6 +169,9 @@ int pl_perf_text(struct pl_parser *parser, struct pl_span line, struct pl_error 
     struct count count;
 
     (void)error;
+    /* After another form, only its heading brings this one in. */
+    if (parser->pass.form && !in_use)
+        return PL_ITEM_ALIEN;
     line = pl_span_trim(line);
     struct pl_span whole = line, rest = line, first = take_word(&rest);
     int kind = in_use ? read_foot(parser, line) : PL_ITEM_ALIEN;

@@ -13,6 +13,7 @@ enum {
     /* A gap of so many intervals and seconds may as well be the time between two runs. */
     LONG_GAP = 1000,
     LONG_GAP_SECONDS = 10,
+    ODD_LENGTHS = 4,
     /* No perf waits so many intervals for one. */
     ABSURD = 1000000
 };
@@ -79,7 +80,8 @@ static int check_perf(struct pl_sheet *sheet, struct pl_feed *feed, struct pl_er
                        "line %" PRIu64 ": the times that follow grow a millionfold, as when a "
                        "spreadsheet takes the point for a thousands separator; use the original",
                        sheet->first_line);
-    if (sheet->interval > 2 && sheet->first_end_ns / 3 > every) {
+    /* The file may be the tail of a longer one. A slow start is not so late. */
+    if (sheet->interval > 2 && sheet->first_end_ns > 2 * every + PL_SECOND / 2) {
         track->start_ns = sheet->first_end_ns - every;
         pl_parser_note(&feed->parser, sheet->first_line, PL_TOPIC_LENGTH,
                        "the run began well before this first interval, which is taken to be %s",
@@ -91,10 +93,13 @@ static int check_perf(struct pl_sheet *sheet, struct pl_feed *feed, struct pl_er
                        "the times have been rounded, so rates are rough; the original is exact");
     for (size_t i = 0; i < sheet->heading_count; i++) {
         const struct pl_heading *heading = sheet->headings[i];
-        double rounding = heading->places ? 0.01 * (double)sheet->interval : 0;
+        double lines = (double)sheet->interval * (double)pl_map_count(&sheet->members);
+        /* A summary is scaled once, by the times of the whole run. */
+        double slack =
+            heading->total / (heading->dimmed ? 4 : 1000) + (heading->places ? lines / 100 : 0);
 
-        if (heading->summary > 0 &&
-            fabs(heading->summary - heading->total) > heading->total / 10 + rounding)
+        if (heading->summary > 0 && heading->known && !strstr(heading->name, "proc/rss/") &&
+            fabs(heading->summary - heading->total) > slack)
             pl_parser_note(&feed->parser, sheet->summary_line, PL_TOPIC_SUMMARY,
                            "the counts from here on are skipped as a summary, but %.60s is not the "
                            "sum of its intervals; if they are another run, give it its own file",
@@ -128,6 +133,23 @@ static int check_own(const struct pl_sheet *sheet, struct pl_parser *parser, str
                        "a file of its own",
                        seconds);
     return 0;
+}
+
+/* A few are cut short where runs meet. Many are another run's, and would upset its windows. */
+static void check_lengths(const struct pl_sheet *sheet, struct pl_parser *parser)
+{
+    uint64_t every = sheet->track->schema.every_ns;
+    int usual = 63 - __builtin_clzll(every);
+
+    /* perf does not flag those that are late. */
+    for (int bit = 0; bit < (sheet->is_perf ? usual : 64); bit++) {
+        if (abs(bit - usual) > 1 &&
+            sheet->lengths[bit].count > MAX(ODD_LENGTHS, sheet->interval / 100))
+            pl_parser_note(parser, sheet->lengths[bit].line, PL_TOPIC_MIXED,
+                           "this interval and others are far from the %s that all are taken to be; "
+                           "give each run a file of its own",
+                           pl_format_duration(every).text);
+    }
 }
 
 static uint64_t length_of_run(const struct pl_sheet *sheet, struct pl_parser *parser)
@@ -175,6 +197,7 @@ int pl_sheet_settle(struct pl_sheet *sheet, struct pl_feed *feed, const struct p
     describe(sheet, &feed->parser);
     track->end_ns = sheet->timed ? sheet->end_ns : length_of_run(sheet, &feed->parser);
     schema->every_ns = sheet->timed ? infer_every(sheet) : track->end_ns;
+    check_lengths(sheet, &feed->parser);
     if (sheet->is_perf) {
         track->unix_offset_ns = reel->clocks.realtime_ns;
         status = sheet->timed ? check_perf(sheet, feed, error) : 0;

@@ -45,6 +45,7 @@ struct pl_sheet {
     bool is_perf, timed;
     enum pl_per per; /* of its items */
     bool in_cgroups, has_places, has_tasks;
+    bool tagged; /* its summary is called so */
     struct pl_heading **headings;
     size_t heading_count, guess;
     struct pl_map by_name, members;
@@ -60,6 +61,9 @@ struct pl_sheet {
     uint64_t elapsed_ns, guessed_ns, grid_ns, summary_line;
     uint64_t *samples; /* lengths of intervals */
     size_t sample_count;
+    struct {
+        uint64_t count, line;
+    } lengths[64]; /* of the intervals that are not flagged late, by their highest bit */
     int precision;
     struct pl_member *first_member;
 

@@ -41,7 +41,8 @@ static inline struct pl_span pl_span_from(struct pl_span span, size_t offset)
 
 static inline bool pl_span_starts(struct pl_span span, struct pl_span start)
 {
-    return span.size >= start.size && (!start.size || !memcmp(span.at, start.at, start.size));
+    return span.size >= start.size &&
+           (!start.size || (span.at[0] == start.at[0] && !memcmp(span.at, start.at, start.size)));
 }
 
 static inline bool pl_span_equals(struct pl_span a, struct pl_span b)

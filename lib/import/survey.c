@@ -95,11 +95,13 @@ static bool starts_over(const struct survey *survey, const struct pl_sheet *shee
                (!item->running_ns || item->running_ns != sheet->first_running_ns) &&
                survey->parser->pass.form != pl_perf_text;
     /* Sorting brings back the same times, or brings them in no such order. */
-    return item->end_ns < sheet->end_ns && item->end_ns != sheet->first_end_ns &&
-           sheet->interval > 1 && !survey->tape->feed.disorder_line &&
-           item->end_ns < 2 * sheet->first_end_ns && 2 * item->end_ns > sheet->first_end_ns &&
-           sheet->first_end_ns < 2 * sheet->samples[MIN(1, sheet->sample_count - 1)] +
-                                     sheet->first_end_ns * (sheet->interval == 2) &&
+    uint64_t first = sheet->first_end_ns;
+    if (item->end_ns >= sheet->end_ns || item->end_ns == first || sheet->interval < 2 ||
+        survey->tape->feed.disorder_line)
+        return false;
+    /* A run's first time is the length of one interval. The second of two may have been cut. */
+    return item->end_ns < 2 * first && 2 * item->end_ns > first &&
+           (sheet->interval == 2 || first < 3 * sheet->samples[1]) &&
            (sheet->per == PL_PER_THREAD || sheet->in_cgroups ||
             is_first_line_again(sheet, survey->parser));
 }
@@ -109,7 +111,8 @@ static bool is_new_perf_run(struct survey *survey, const struct pl_sheet *sheet)
     const struct pl_item *item = &survey->parser->item;
     bool had_totals = !sheet->timed || sheet->summary_line;
 
-    if (survey->start_item || !sheet->is_perf || (had_totals && (item->timed || survey->titled)))
+    if (survey->start_item || !sheet->is_perf || (had_totals && (item->timed || survey->titled)) ||
+        (sheet->tagged && !item->summary))
         return true;
     if ((sheet->timed && !item->timed) || !starts_over(survey, sheet))
         return false;
@@ -180,6 +183,9 @@ static int note_length(struct survey *survey, struct pl_sheet *sheet, uint64_t d
     }
     if (sheet->interval)
         sheet->grid_ns = common_divisor(sheet->end_ns, sheet->grid_ns);
+    int bit = 63 - __builtin_clzll(duration_ns | 1);
+    if (!(item->flags & PL_LATE) && !sheet->lengths[bit].count++)
+        sheet->lengths[bit].line = item->line;
     if (sheet->sample_count < PL_SAMPLES) {
         if (!PL_PUSH(sheet->samples, sheet->sample_count))
             return pl_no_memory(survey->error);
@@ -308,6 +314,7 @@ static void take_summary(struct survey *survey, struct pl_sheet *sheet)
     const struct pl_cell *cell = survey->parser->cells;
     struct pl_heading *heading = pl_map_find(&sheet->by_name, cell->name.at, cell->name.size);
 
+    sheet->tagged |= survey->parser->item.summary;
     if (!sheet->summary_line)
         sheet->summary_line = survey->parser->item.line;
     if (heading && cell->state == PL_CELL_NUMBER && !survey->parser->item.summary)

@@ -4,9 +4,7 @@
 import json
 import os
 import re
-import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -137,18 +135,6 @@ def test_names_say_that_only_user_mode_is_counted(lab, form):
         pytest.skip("needs kernel.perf_event_paranoid=2")
     events = "task-clock,faults,minor-faults:u,software/config=2/,software/config=999/,duration_time"
     assert "task-clock:u" in same(lab, *form, "-e", events, "true", user=NOBODY)
-
-
-@pytest.fixture(scope="module")
-def german(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("locales")
-    (folder / "source").write_text(
-        'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3;3\nEND LC_NUMERIC\n')
-    if shutil.which("localedef"):
-        subprocess.run(["localedef", "-c", "-i", folder / "source", folder / "de"], capture_output=True)
-    if not (folder / "de/LC_NUMERIC").exists():
-        pytest.skip("localedef cannot make a locale")
-    return {"PATH": os.environ["PATH"], "LOCPATH": str(folder), "LC_NUMERIC": "de"}
 
 
 def test_only_text_follows_the_locale(lab, german):
