@@ -174,7 +174,9 @@ int pl_perf_remark(struct pl_parser *parser, struct pl_span line, struct pl_erro
                          "run perf stat without it");
     if (pl_span_begins(line, "#") && pl_span_find(line, " time ") && pl_span_find(line, " counts "))
         pl_parser_use(parser, pl_perf_text);
-    return !line.size || line.at[0] == '#' || pl_span_find(line, "/kernel/nmi_watchdog")
+    /* A thread's name may start with # too. */
+    return !line.size || pl_span_is(line, "#") || pl_span_begins(line, "# ") ||
+                   pl_span_find(line, "/kernel/nmi_watchdog")
                ? PL_ITEM_NOTHING
                : PL_ITEM_ALIEN;
 }

@@ -137,7 +137,10 @@ static bool read_start(struct pl_parser *parser, size_t end)
 /* Whether the first field is a value's whole part, and not a time that a spreadsheet has cut. */
 static bool has_decimal_commas(const struct pl_parser *parser, const struct layout *layout)
 {
-    return !layout->running || pl_span_is(field(parser, layout->running + 2), "00");
+    struct pl_span places = field(parser, layout->running + 2);
+
+    return !layout->running || pl_span_is(places, "00") ||
+           (pl_span_is(places, "0") && field(parser, layout->unit).size);
 }
 
 static bool fits(struct pl_parser *parser, struct layout *layout, bool split)
@@ -146,9 +149,7 @@ static bool fits(struct pl_parser *parser, struct layout *layout, bool split)
 
     if (!pl_perf_is_value(field(parser, at)))
         return false;
-    /* With one place, a spreadsheet has dropped a zero from one end or the other. */
-    if (split && !(is_digits(field(parser, at)) && is_digits(field(parser, at + 1)) &&
-                   field(parser, at + 1).size > 1))
+    if (split && !(is_digits(field(parser, at)) && is_digits(field(parser, at + 1))))
         return false;
     layout->unit = at + 1 + split;
     layout->event = layout->unit + 1;
@@ -195,7 +196,7 @@ static int finish(struct pl_parser *parser, const struct layout *layout, struct 
     struct pl_item *item = &parser->item;
     size_t percent = layout->running + 1;
     struct pl_number used;
-    char value[72];
+    char value[128];
 
     /* "100.00" may have been cut to "1", and an event's name anywhere. */
     if (parser->lines.unfinished && parser->pass.rows &&
@@ -214,9 +215,11 @@ static int finish(struct pl_parser *parser, const struct layout *layout, struct 
     item->cgroup = join(parser, layout->event_end, layout->cgroup_end, &parser->cgroup);
     struct pl_span number = field(parser, layout->value);
     if (layout->unit > layout->value + 1) {
-        snprintf(value, sizeof(value), "%.*s,%.*s", (int)(number.size % 32), number.at,
-                 (int)(field(parser, layout->value + 1).size % 32),
-                 field(parser, layout->value + 1).at);
+        struct pl_span places = field(parser, layout->value + 1);
+
+        /* perf writes two places, and a spreadsheet makes 6 of 06. */
+        snprintf(value, sizeof(value), "%.*s,%s%.*s", PL_SHOWN(number), places.size == 1 ? "0" : "",
+                 PL_SHOWN(places));
         number = pl_span_of(value);
     }
     return pl_perf_count(
