@@ -48,9 +48,10 @@ def measure(commands: list[list[str]]) -> list[tuple[float, float]]:
         drain(terminals, SETTLING)
         before = [cpu_ns(pid) for pid in pids]
         drain(terminals, SECONDS)
-        return [((cpu_ns(pid) - began) / SECONDS / 1e7,
-                 int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0]) / 1000)
-                for pid, began in zip(pids, before)]
+        costs = [((cpu_ns(pid) - began) / SECONDS / 1e7,
+                  int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0]) / 1000)
+                 for pid, began in zip(pids, before)]
+    return costs
 
 
 def run(bench: Bench) -> list[str]:
