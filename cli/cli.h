@@ -21,6 +21,12 @@ struct cli_options {
 __attribute__((format(printf, 1, 2))) void cli_error(const char *format, ...);
 /* Applies the arguments to the session and loads the script. Gives an exit status or KEEP_GOING. */
 int cli_prepare(struct pmulua_session *session, struct cli_options *options, int argc, char **argv);
+/* A session's log, with the options as its context. */
+void cli_print_line(void *context, enum pmulua_level level, const char *line);
+/* From what pmulua_session_load gave: an exit status, after its message, or KEEP_GOING. */
+int cli_status_of_load(struct pmulua_session *session, int result);
+/* SIGINT and SIGTERM then stop that session, which may be NULL; a later one ends the process. */
+void cli_stop_on_interrupt(struct pmulua_session *session);
 /* Gives `status`, or a failure if stdout could not be written. */
 int cli_flush(int status);
 /* For getopt_long's ':' or '?', with argv[optind - 1]. Gives the exit status. */
@@ -34,6 +40,7 @@ int cli_check(struct pmulua_session *session, int argc, char **argv);
 int cli_export(struct pmulua_session *session, int argc, char **argv);
 int cli_list(struct pmulua_session *session, int argc, char **argv);
 int cli_report(struct pmulua_session *session, int argc, char **argv);
+int cli_replay(struct pmulua_session *session, int argc, char **argv);
 int cli_stat(struct pmulua_session *session, int argc, char **argv);
 int cli_top(struct pmulua_session *session, int argc, char **argv);
 int cli_mark(int argc, char **argv);

@@ -16,7 +16,8 @@ static int dispatch(struct pmulua_session *session, int argc, char **argv)
         const char *name;
         int (*run)(struct pmulua_session *session, int argc, char **argv);
     } subcommands[] = {{"check", cli_check},   {"export", cli_export}, {"list", cli_list},
-                       {"report", cli_report}, {"stat", cli_stat},     {"top", cli_top}};
+                       {"report", cli_report}, {"replay", cli_replay}, {"stat", cli_stat},
+                       {"top", cli_top}};
 
     for (size_t i = 0; argc > 1 && i < sizeof(subcommands) / sizeof(*subcommands); i++) {
         if (!strcmp(argv[1], subcommands[i].name))

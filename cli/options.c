@@ -46,7 +46,7 @@ static const char help[] =
     "Exit status, the first that applies: 2 for bad usage or a bad script; the command's, if it\n"
     "is not 0; 1 for a failure to start or run, or lost output; 3 for an alert, if asked; 0.\n";
 
-static void print_line(void *context, enum pmulua_level level, const char *line)
+void cli_print_line(void *context, enum pmulua_level level, const char *line)
 {
     const struct cli_options *options = context;
 
@@ -62,7 +62,7 @@ void cli_error(const char *format, ...)
     va_start(args, format);
     vsnprintf(line, sizeof(line), format, args);
     va_end(args);
-    pl_log(&(struct pl_log){print_line, NULL}, PMULUA_ERROR, "%s", line);
+    pl_log(&(struct pl_log){cli_print_line, NULL}, PMULUA_ERROR, "%s", line);
 }
 
 int cli_flush(int status)
@@ -158,13 +158,22 @@ static int load(struct pmulua_session *session, const struct cli_options *option
     return result;
 }
 
+int cli_status_of_load(struct pmulua_session *session, int result)
+{
+    if (result == -ECANCELED)
+        return pmulua_session_status(session);
+    if (result)
+        cli_error("%s", pmulua_session_error(session));
+    return !result ? KEEP_GOING : result == -ENOMEM ? EXIT_FAILURE : EXIT_USAGE;
+}
+
 int cli_prepare(struct pmulua_session *session, struct cli_options *options, int argc, char **argv)
 {
     int end = 1;
 
     while (end < argc && strcmp(argv[end], "--"))
         end++;
-    pmulua_session_on_log(session, print_line, options);
+    pmulua_session_on_log(session, cli_print_line, options);
     int status = take_options(session, options, end, argv);
     if (status != KEEP_GOING)
         return status;
@@ -181,9 +190,5 @@ int cli_prepare(struct pmulua_session *session, struct cli_options *options, int
     argv[end] = NULL;
     if (!result && options->script)
         result = load(session, options, argv + optind + 1);
-    if (result == -ECANCELED)
-        return pmulua_session_status(session);
-    if (result)
-        cli_error("%s", pmulua_session_error(session));
-    return !result ? KEEP_GOING : result == -ENOMEM ? EXIT_FAILURE : EXIT_USAGE;
+    return cli_status_of_load(session, result);
 }

@@ -48,10 +48,19 @@ static void hang_up(int signal)
         interrupt(signal);
 }
 
+void cli_stop_on_interrupt(struct pmulua_session *session)
+{
+    struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
+
+    running = session;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
 int cli_run(struct pmulua_session *session, int argc, char **argv)
 {
     static struct cli_options options; /* the session's log uses it until the end */
-    struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
+    struct sigaction action = {.sa_flags = SA_RESTART};
     bool told = false;
 
     /* What the script prints then reaches a pipe in whole lines, between those of the outputs. */
@@ -59,9 +68,7 @@ int cli_run(struct pmulua_session *session, int argc, char **argv)
     int status = cli_prepare(session, &options, argc, argv);
     if (status != KEEP_GOING)
         return status;
-    running = session;
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    cli_stop_on_interrupt(session);
     /* Under nohup it stays ignored, for the commands too. */
     struct sigaction inherited;
     action.sa_handler = hang_up;

@@ -23,6 +23,7 @@ pmulua_SOURCES = \
 	%D%/outfile.h \
 	%D%/progress.c \
 	%D%/progress.h \
+	%D%/replay.c \
 	%D%/report.c \
 	%D%/report_page.c \
 	%D%/report_page.h \

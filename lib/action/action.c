@@ -38,3 +38,12 @@ int pl_action_run(const struct pl_action_spec *action, const struct pl_notice *n
 
     return kind ? kind->run(action, notice, exec, error) : 0;
 }
+
+void pl_action_describe(const struct pl_action_spec *action, const struct pl_notice *notice,
+                        struct pl_buf *out)
+{
+    const struct pl_action_kind *kind = kind_of(action);
+
+    if (kind)
+        kind->describe(action, notice, out);
+}

@@ -12,6 +12,8 @@ struct pl_action_kind {
                  struct pl_error *error);
     int (*run)(const struct pl_action_spec *action, const struct pl_notice *notice,
                struct pl_exec *exec, struct pl_error *error);
+    void (*describe)(const struct pl_action_spec *action, const struct pl_notice *notice,
+                     struct pl_buf *out);
 };
 
 extern const struct pl_action_kind pl_program_action, pl_webhook_action, pl_signal_action;
@@ -26,5 +28,8 @@ int pl_action_check(const struct pl_action_spec *action, const struct pl_log *lo
 /* Never waits: how a program ends comes later, from pl_exec_next_failures. */
 int pl_action_run(const struct pl_action_spec *action, const struct pl_notice *notice,
                   struct pl_exec *exec, struct pl_error *error);
+/* What it would do, as in "run ./page.sh now". */
+void pl_action_describe(const struct pl_action_spec *action, const struct pl_notice *notice,
+                        struct pl_buf *out);
 
 #endif

@@ -36,7 +36,7 @@ struct pl_exec {
     /* The socket holds a hundred or so, and one batch can raise thousands of alerts. */
     STAILQ_HEAD(, packet) held;
     size_t held_bytes;
-    bool closing;
+    bool closing, patient;
 };
 
 /* Beside the command when that runs from its build tree; otherwise where it was installed. */
@@ -131,6 +131,16 @@ void pl_exec_free(struct pl_exec *exec)
     waitpid(exec->pid, NULL, exec->fd < 0 ? 0 : WNOHANG);
     pl_close(&exec->fd);
     free(exec);
+}
+
+void pl_exec_be_patient(struct pl_exec *exec)
+{
+    exec->patient = true;
+}
+
+bool pl_exec_is_behind(const struct pl_exec *exec)
+{
+    return exec && !STAILQ_EMPTY(&exec->held);
 }
 
 int pl_exec_helper_pid(const struct pl_exec *exec)
@@ -235,6 +245,7 @@ int pl_exec_run(struct pl_exec *exec, const struct pl_exec_job *job, struct pl_e
     if (exec->fd < 0 || exec->closing)
         return pl_fail(error, EPIPE, "%.600s was not run: %s", job->label,
                        exec->closing ? "the run has ended" : HELPER " has been killed");
+    request.flags |= exec->patient ? PL_SPAWN_PATIENT : 0;
     pl_buf_add(&packet, &request, sizeof(request));
     add_string(&packet, job->label);
     add_string(&packet, job->user ? job->user : exec->user ? exec->user : "");

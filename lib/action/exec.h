@@ -23,6 +23,10 @@ struct pl_exec_job {
 int pl_exec_start(const char *user, struct pl_exec **exec, struct pl_error *error);
 /* Programs that are still running or waiting are left to the helper. */
 void pl_exec_free(struct pl_exec *exec);
+/* From now on the helper takes jobs only as it has room, and gives none up at the end. */
+void pl_exec_be_patient(struct pl_exec *exec);
+/* Whether jobs are waiting to be handed to it. */
+bool pl_exec_is_behind(const struct pl_exec *exec);
 int pl_exec_helper_pid(const struct pl_exec *exec);
 
 int pl_exec_run(struct pl_exec *exec, const struct pl_exec_job *job, struct pl_error *error);

@@ -50,7 +50,7 @@ static bool receive(struct queue *queue)
 {
     static char packet[PL_LARGEST_REQUEST];
 
-    for (int i = 0; i < MOST_IN_A_ROUND; i++) {
+    for (int i = 0; i < MOST_IN_A_ROUND && queue_has_room(queue); i++) {
         ssize_t size = recv(PL_HELPER_FD, packet, sizeof(packet), MSG_DONTWAIT);
 
         /* It has gone with replies unread, and its last requests come after this error. */
@@ -88,7 +88,8 @@ int main(void)
     for (bool open = true;;) {
         uint64_t due = queue_supervise(&queue);
         struct timespec timeout = pl_timespec(pl_minus(due, pl_now()));
-        short wanted = (short)((open ? POLLIN : 0) | (reply.failures ? POLLOUT : 0));
+        short wanted =
+            (short)((open && queue_has_room(&queue) ? POLLIN : 0) | (reply.failures ? POLLOUT : 0));
         struct pollfd fds[] = {{wanted ? PL_HELPER_FD : -1, wanted, 0}, {signals, POLLIN, 0}};
 
         if (!wanted && TAILQ_EMPTY(&queue.jobs))

@@ -13,6 +13,7 @@ enum {
     MOST_WAITING_IN_LANE = 1024,
     /* A lost clearing leaves someone paged for good, so they get more room. */
     MOST_CLEARINGS_IN_LANE = 8192,
+    MOST_PATIENT = 64,
     MOST_BYTES = 32 << 20
 };
 
@@ -57,6 +58,7 @@ static void remove_job(struct queue *queue, struct job *job)
         job->ahead->behind = job->behind;
     if (job->behind)
         job->behind->ahead = job->ahead;
+    queue->count--;
     queue->bytes -= job->size;
     if (job->pid) {
         queue->running--;
@@ -91,7 +93,14 @@ static void join_line(struct queue *queue, struct job *job)
         other->repeated = true;
     TAILQ_INSERT_TAIL(&queue->jobs, job, link);
     job->lane->waiting[clears(job)]++;
+    queue->count++;
     queue->bytes += job->size;
+    queue->patient |= (job->request.flags & PL_SPAWN_PATIENT) != 0;
+}
+
+bool queue_has_room(const struct queue *queue)
+{
+    return !queue->patient || queue->count < MOST_PATIENT;
 }
 
 void queue_add(struct queue *queue, struct job *job)
@@ -124,7 +133,7 @@ void queue_add(struct queue *queue, struct job *job)
 
 static void start_some(struct queue *queue)
 {
-    bool too_late = pl_now() > queue->last_start_ns;
+    bool too_late = !queue->patient && pl_now() > queue->last_start_ns;
 
     for (struct job *job = TAILQ_FIRST(&queue->jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);

@@ -8,11 +8,14 @@
 struct queue {
     TAILQ_HEAD(job_list, job) jobs; /* running or waiting, oldest first */
     LIST_HEAD(, lane) lanes;
-    size_t running, bytes;
+    size_t count, running, bytes;
+    bool patient;           /* a request has said so */
     uint64_t last_start_ns; /* jobs that still wait then are given up */
 };
 
 void queue_init(struct queue *queue);
+/* False while a patient sender should be left waiting. */
+bool queue_has_room(const struct queue *queue);
 /* Takes the job, and may report and drop it or an older one. */
 void queue_add(struct queue *queue, struct job *job);
 /* Reaps, kills and starts jobs. Returns when the next timeout falls. */

@@ -90,4 +90,13 @@ static int run(const struct pl_action_spec *action, const struct pl_notice *noti
     return result;
 }
 
-const struct pl_action_kind pl_program_action = {"exec", true, check, run};
+static void describe(const struct pl_action_spec *action, const struct pl_notice *notice,
+                     struct pl_buf *out)
+{
+    (void)notice;
+    pl_buf_str(out, "run");
+    for (size_t i = 0; i < action->argv.count; i++)
+        pl_buf_printf(out, " %s", action->argv.items[i]);
+}
+
+const struct pl_action_kind pl_program_action = {"exec", true, check, run, describe};

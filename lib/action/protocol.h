@@ -13,8 +13,9 @@ enum {
 };
 
 enum {
-    PL_SPAWN_CLEARS = 1, /* in a storm it is kept where a firing would be refused */
-    PL_SPAWN_CURL = 2    /* it writes an HTTP status to stderr, and nothing else is shown */
+    PL_SPAWN_CLEARS = 1,  /* in a storm it is kept where a firing would be refused */
+    PL_SPAWN_PATIENT = 4, /* its sender can wait, so no job is ever dropped for lateness */
+    PL_SPAWN_CURL = 2     /* it writes an HTTP status to stderr, and nothing else is shown */
 };
 
 /*

@@ -187,4 +187,22 @@ static int run(const struct pl_action_spec *action, const struct pl_notice *noti
     return result == -ESRCH && !(notice->firing && (spec->pid || spec->pidfile)) ? 0 : result;
 }
 
-const struct pl_action_kind pl_signal_action = {"signal", false, check, run};
+static void describe(const struct pl_action_spec *action, const struct pl_notice *notice,
+                     struct pl_buf *out)
+{
+    const struct pl_signal_spec *spec = &action->signal;
+    const char *name = sigabbrev_np(spec->number);
+
+    if (name)
+        pl_buf_printf(out, "send signal %s to ", name);
+    else
+        pl_buf_printf(out, "send signal %d to ", spec->number);
+    if (spec->pidfile)
+        pl_buf_printf(out, "the process of %s", spec->pidfile);
+    else if (spec->pid || notice->who->pid >= 0)
+        pl_buf_printf(out, "pid %d", spec->pid ? (int)spec->pid : notice->who->pid);
+    else
+        pl_buf_str(out, "its process");
+}
+
+const struct pl_action_kind pl_signal_action = {"signal", false, check, run, describe};

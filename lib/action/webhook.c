@@ -95,4 +95,11 @@ static int run(const struct pl_action_spec *action, const struct pl_notice *noti
     return result;
 }
 
-const struct pl_action_kind pl_webhook_action = {"webhook", true, check, run};
+static void describe(const struct pl_action_spec *action, const struct pl_notice *notice,
+                     struct pl_buf *out)
+{
+    (void)notice;
+    pl_buf_printf(out, "post to the webhook at %s", action->webhook.origin);
+}
+
+const struct pl_action_kind pl_webhook_action = {"webhook", true, check, run, describe};

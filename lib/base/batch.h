@@ -43,11 +43,12 @@ enum {
     PL_PARTIAL = 4,
     PL_EXIT = 8,
     PL_PUBLIC_FLAGS = 15,
-    PL_RAN = 16,      /* a row without it only says that its identity exists */
-    PL_GONE = 32,     /* the identity's last row: it exited, or no longer matches */
-    PL_SHORT = 64,    /* a batch cut by the start or the end of the run */
-    PL_BARRED = 1024, /* a batch that leaves out a match that may not be counted */
-    PL_PRESENT = 512, /* a batch during which something matched the target */
+    PL_RAN = 16,       /* a row without it only says that its identity exists */
+    PL_GONE = 32,      /* the identity's last row: it exited, or no longer matches */
+    PL_SHORT = 64,     /* a batch cut by the start or the end of the run */
+    PL_BARRED = 1024,  /* a batch that leaves out a match that may not be counted */
+    PL_PRESENT = 512,  /* a batch during which something matched the target */
+    PL_STOPPED = 2048, /* among the last batches of a watch that its `stop` or its script ended */
     /* A row with counts from before its process matched and its interval began: it has no rate. */
     PL_BACKLOG = 128,
 };

@@ -93,8 +93,10 @@ static int define(struct pl_event_names *names, const char *name, const char *te
         return pl_no_memory(error);
     entry->name = strdup(name);
     entry->text = strndup(text, PL_EVENT_MAX_TEXT + 1);
-    status = entry->name && entry->text ? pl_event_parse(&trial, name, names, error)
-                                        : pl_no_memory(error);
+    if (!entry->name || !entry->text)
+        status = pl_no_memory(error);
+    else if (!names->of_elsewhere)
+        status = pl_event_parse(&trial, name, names, error);
     pl_event_list_clear(&trial);
     if (status < 0)
         drop_last(names);

@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -71,12 +72,15 @@ struct pl_event_names {
     size_t count;
     struct pl_table *files;
     size_t file_count;
+    bool of_elsewhere;  /* they are for another machine's counts, so this one need not know them */
     bool plain_members; /* as in perf stat, a group's modifiers stay out of its members' names */
 };
 
 /* Appends the events of `text`. On failure the list is as it was. `names` may be NULL. */
 int pl_event_parse(struct pl_event_list *list, const char *text, const struct pl_event_names *names,
                    struct pl_error *error);
+/* Whether the word, such as cs or r1c2, needs no table and no PMU; if so, gives its code. */
+bool pl_event_generic(const char *word, uint32_t *type, uint64_t *config);
 /* How many counters the event that starts at `first` has. */
 size_t pl_event_parts(const struct pl_event_list *list, size_t first);
 /* Whether both count the same thing, whatever they are called. */

@@ -156,13 +156,19 @@ int pl_generic_hardware(const char *word, uint32_t *type, uint64_t *config, stru
     return found <= 0 ? found : *type == PERF_TYPE_HARDWARE || *type == PERF_TYPE_HW_CACHE;
 }
 
-bool pl_generic_is_taken(const char *word)
+bool pl_event_generic(const char *word, uint32_t *type, uint64_t *config)
 {
     struct pl_error ignored;
+
+    return encode(word, type, config, &ignored) > 0;
+}
+
+bool pl_generic_is_taken(const char *word)
+{
     uint32_t type;
     uint64_t config;
 
-    return encode(word, &type, &config, &ignored) > 0;
+    return pl_event_generic(word, &type, &config);
 }
 
 int pl_generic_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase)

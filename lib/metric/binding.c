@@ -94,9 +94,8 @@ static int add_plain(struct pl_binding *binding, const char *text, int function,
     return !problem || (bound->formula.problem = strdup(problem)) ? 0 : pl_no_memory(error);
 }
 
-/* The key or the name as it was written; KEY.MEMBER for a group; PMU/.../ for a kind of core. */
-static void write_name(struct pl_buf *name, const char *key, const struct pl_choice *choice,
-                       const struct pl_metric *metric)
+void pl_binding_name(struct pl_buf *name, const char *key, const struct pl_choice *choice,
+                     const struct pl_metric *metric)
 {
     bool with_pmu = metric->pmu && (!key || choice->is_group || choice->count > 1);
 
@@ -116,7 +115,7 @@ static int add_metric(struct pl_binding *binding, const char *key, const struct 
     struct pl_buf name = {0};
     struct pl_bound *bound;
 
-    write_name(&name, key, choice, metric);
+    pl_binding_name(&name, key, choice, metric);
     int result = add_bound(binding, &name, metric, &bound, error);
     if (!bound)
         return result;

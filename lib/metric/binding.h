@@ -42,6 +42,9 @@ int pl_binding_group(struct pl_binding *binding, struct pl_error *error);
 /* Adds a column for each event that is no spare, then one for each metric, whose steps it takes. */
 int pl_binding_to_columns(struct pl_binding *binding, struct pl_schema *schema,
                           struct pl_error *error);
+/* The key or the name as it was written; KEY.MEMBER for a group; PMU/.../ for a kind of core. */
+void pl_binding_name(struct pl_buf *name, const char *key, const struct pl_choice *choice,
+                     const struct pl_metric *metric);
 void pl_binding_clear(struct pl_binding *binding);
 
 /* Whether the written events that start at these places have the same counters. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "output/format.h"
 #include "output/rotation.h"
 #include "output/rows.h"
 
@@ -158,7 +159,9 @@ static void adopt(struct pl_file_sink *file, bool header_is_checked)
     pl_buf_clear(&file->preface);
     if (ends_in_mid_line(file))
         pl_buf_char(&file->preface, '\n');
-    if (sink->layout->start_line)
+    if (sink->layout->start_line && sink->run)
+        pl_jsonl_start(&file->preface, &sink->run->clocks);
+    else if (sink->layout->start_line)
         sink->layout->start_line(&file->preface);
     else if (!file->size || (!header_is_checked && !has_our_header(file)))
         pl_buf_add(&file->preface, sink->header.data, sink->header.size);

@@ -27,6 +27,7 @@ struct pl_sink {
     const struct pl_outlet *outlet;
     const struct pl_layout *layout;
     const struct pl_log *log;
+    const struct pl_run *run; /* or NULL */
     struct pl_sink_spec spec;
     char *path;
     int base; /* the folder that a relative path starts from, since the host may leave it */

@@ -82,6 +82,10 @@ static int start(struct pl_sink *sink, struct pl_error *error)
     if (!result)
         result = pl_file_start_keeping(sink, error);
     pl_run_begin(&record->run);
+    if (sink->run) {
+        record->run.clocks = sink->run->clocks;
+        record->run.machine = sink->run->machine;
+    }
     return result ? result : advise(open_store(record, sink->spec.append || rotates, error), error);
 }
 

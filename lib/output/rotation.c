@@ -54,6 +54,33 @@ static bool read_stamp(const struct shelf *shelf, const char *name, uint64_t *st
     return !strcmp(name, ours);
 }
 
+/* The name that it had before it was rotated, and its folder. */
+static void trace_back(const char *path, char name[NAME_MAX + 1], struct stat *folder)
+{
+    const char *slash = strrchr(path, '/'), *own = slash ? slash + 1 : path;
+    char place[PATH_MAX];
+
+    snprintf(place, sizeof(place), "%.*s.", (int)(own - path), path);
+    if (stat(place, folder))
+        *folder = (struct stat){0};
+    snprintf(name, NAME_MAX + 1, "%s", own);
+    char *dash = strrchr(name, '-');
+    const char *fraction = dash ? strptime(dash, "-%Y%m%dT%H%M%S.", &(struct tm){0}) : NULL;
+    if (fraction && strlen(dash) >= strlen(STAMP) && dash[strlen(STAMP) - 1] == 'Z')
+        memmove(dash, dash + strlen(STAMP), strlen(dash + strlen(STAMP)) + 1);
+}
+
+bool pl_rotation_are_kin(const char *a, const char *b)
+{
+    char names[2][NAME_MAX + 1];
+    struct stat folders[2];
+
+    trace_back(a, names[0], &folders[0]);
+    trace_back(b, names[1], &folders[1]);
+    return !strcmp(names[0], names[1]) && folders[0].st_dev == folders[1].st_dev &&
+           folders[0].st_ino == folders[1].st_ino;
+}
+
 static int compare_stamps(const void *a, const void *b)
 {
     uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;

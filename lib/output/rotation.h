@@ -3,7 +3,12 @@
 #ifndef PL_OUTPUT_ROTATION_H
 #define PL_OUTPUT_ROTATION_H
 
-/* Each gives 0 or a negative errno. A relative `path` starts from the folder `base`. */
+#include <stdbool.h>
+
+/* Whether one is a rotated file of the other, or both are of a third. Neither need exist. */
+bool pl_rotation_are_kin(const char *a, const char *b);
+
+/* Each of these gives 0 or a negative errno. A relative `path` starts from the folder `base`. */
 
 /* Renames the file, over no other, to a name that sorts after all that were given before. */
 int pl_rotation_shelve(int base, const char *path);

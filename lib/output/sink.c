@@ -109,6 +109,11 @@ int pl_sink_configure(struct pl_sink *sink, const struct pl_sink_spec *spec, str
     return 0;
 }
 
+void pl_sink_set_run(struct pl_sink *sink, const struct pl_run *run)
+{
+    sink->run = run;
+}
+
 int pl_sink_open(struct pl_sink *sink, struct pl_error *error)
 {
     bool relative = !sink->outlet->remote && !pl_path_is_stream(sink->path) && sink->path[0] != '/';

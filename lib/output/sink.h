@@ -10,6 +10,7 @@
 #define PL_STDOUT "-"
 #define PL_STDERR ""
 
+struct pl_run;
 struct pl_sink;
 
 /* The kinds of sink. */
@@ -36,6 +37,9 @@ const char *pl_sink_name(const struct pl_sink *sink);
 /* Adds the keys of one more output that leads here. Fails if they contradict another's. */
 int pl_sink_configure(struct pl_sink *sink, const struct pl_sink_spec *spec,
                       struct pl_error *error);
+
+/* Its start line or recording describes that run, which must outlast it, and not the present. */
+void pl_sink_set_run(struct pl_sink *sink, const struct pl_run *run);
 
 /* Opens the file, and changes nothing in it. */
 int pl_sink_open(struct pl_sink *sink, struct pl_error *error);

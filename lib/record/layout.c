@@ -14,8 +14,8 @@ enum {
 
 _Static_assert(PL_LATE == 1 && PL_LOST == 2 && PL_PARTIAL == 4 && PL_EXIT == 8 && PL_RAN == 16 &&
                    PL_GONE == 32 && PL_SHORT == 64 && PL_BACKLOG == 128 && PL_PRESENT == 512 &&
-                   PL_BARRED == 1024 && PL_OS_KNOWN == 1 && PL_OS_UNKNOWN == 2 &&
-                   PL_OS_LEVEL == 4 && PL_OS_REPEAT == 8,
+                   PL_BARRED == 1024 && PL_STOPPED == 2048 && PL_OS_KNOWN == 1 &&
+                   PL_OS_UNKNOWN == 2 && PL_OS_LEVEL == 4 && PL_OS_REPEAT == 8,
                "recordings hold these bits");
 
 const char *const pl_step_names[] = {

@@ -260,9 +260,9 @@ static void read_watches(struct pl_reader *reader, int64_t id, const struct pl_r
 static void read_spans(struct pl_reader *reader)
 {
     struct pl_db *db = &reader->db;
-    sqlite3_stmt *row =
-        pl_db_prepare(db, "SELECT watch, unix_ns, mono_ns, duration_ns, id FROM intervals WHERE "
-                          "NOT peek ORDER BY id");
+    sqlite3_stmt *row = pl_db_prepare(
+        db, "SELECT watch, unix_ns, mono_ns, duration_ns, id, flags FROM intervals WHERE "
+            "NOT peek ORDER BY id");
 
     while (pl_db_step(db, row)) {
         struct pl_track *track = pl_map_find_id(&reader->lane_of, pl_db_uint(row, 0));
@@ -275,6 +275,7 @@ static void read_spans(struct pl_reader *reader)
         }
         track->end_ns = pl_db_uint(row, 2);
         track->last_offset_ns = pl_db_uint(row, 1) - track->end_ns;
+        track->end_flags = (unsigned)pl_db_uint(row, 5);
         reader->last_interval = sqlite3_column_int64(row, 4);
     }
     sqlite3_finalize(row);

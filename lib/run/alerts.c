@@ -20,11 +20,16 @@ int pl_rule_make(struct pl_rule *rule, struct pl_error *error)
     return pl_alert_new(spec, schema, &rule->alert, error);
 }
 
-void pl_rule_free(struct pl_rule *rule)
+static void drop_state(struct pl_rule *rule)
 {
     pl_alert_free(rule->alert);
     pl_budget_free(rule->budget);
     pl_absence_free(rule->absence);
+}
+
+void pl_rule_free(struct pl_rule *rule)
+{
+    drop_state(rule);
     pl_alert_spec_clear(&rule->spec);
     free(rule);
 }
@@ -82,15 +87,20 @@ void pl_alerts_take(struct pl_watch *watch, const struct pl_batch *batch)
     }
 }
 
-void pl_alerts_peek(struct pl_watch *watch, const struct pl_batch *batch)
+void pl_alerts_peek(struct pl_watch *watch, const struct pl_batch *batch, bool unpeeked)
 {
     uint64_t before = watch->notices;
+    bool stored = true; /* a recording must not get the same counts in two ways */
 
     for (size_t i = 0; i < watch->rule_count; i++) {
-        if (watch->rules[i]->budget)
-            pl_budget_feed(watch->rules[i]->budget, batch, tell, watch->rules[i]);
+        struct pl_rule *rule = watch->rules[i];
+
+        stored &= unpeeked || !rule->unpeeked;
+        if (rule->budget && rule->unpeeked == unpeeked)
+            pl_budget_feed(rule->budget, batch, tell, rule);
     }
-    pl_feeds_peek(watch, batch, watch->notices != before);
+    if (stored)
+        pl_feeds_peek(watch, batch, watch->notices != before);
 }
 
 void pl_alerts_finish(struct pl_watch *watch)
@@ -124,6 +134,23 @@ static const char *doubt_of(const struct pl_rule *rule)
                            PL_LOST | (watch->plan.method == PL_BY_TASK ? PL_PARTIAL : 0));
 }
 
+int pl_rule_renew(struct pl_rule *rule, struct pl_error *error)
+{
+    struct pl_rule fresh = *rule, old = *rule;
+
+    fresh.alert = NULL;
+    fresh.budget = NULL;
+    fresh.absence = NULL;
+    fresh.doubt = rule->doubt ? rule->doubt : doubt_of(rule);
+    *rule = fresh;
+    int result = pl_rule_make(rule, error);
+    if (result)
+        *rule = old;
+    else
+        drop_state(&old);
+    return result;
+}
+
 /* Ctrl-C reaches the command too, and may have ended it first. */
 static bool interrupted_a_command(const struct pmulua_session *session)
 {
@@ -144,9 +171,11 @@ void pl_gate_close(struct pmulua_session *session)
         const struct pl_watch *watch = session->watches[w];
 
         for (size_t i = 0; i < watch->rule_count; i++) {
-            const char *doubt = doubt_of(watch->rules[i]);
+            const struct pl_rule *rule = watch->rules[i];
+            const char *doubt = rule->doubt ? rule->doubt : doubt_of(rule);
 
-            if (!doubt)
+            /* What fired in one run of a replay is decided, whatever the others left open. */
+            if (!doubt || (rule->fired && session->replay))
                 continue;
             pl_log(&session->log, PMULUA_ERROR,
                    "%s: the alert \"%s\" could not be decided, so the gate fails: %s",

@@ -6,8 +6,6 @@
 #include "run/session.h"
 #include "source/topdown.h"
 
-#define DEFAULT_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
-
 static void remove_event(struct pl_event_list *events, size_t at)
 {
     size_t parts = pl_event_parts(events, at);
@@ -62,7 +60,7 @@ static int add_events(struct pl_watch *watch, const char *alias, const char *tex
 static int gather_events(struct pl_watch *watch, struct pl_error *error)
 {
     const struct pl_column_specs *events = &watch->spec.events;
-    int result = events->given ? 0 : add_events(watch, NULL, DEFAULT_EVENTS, error);
+    int result = events->given ? 0 : add_events(watch, NULL, PL_DEFAULT_EVENTS, error);
 
     for (size_t i = 0; !result && i < events->count; i++)
         result = add_events(watch, events->items[i].key, events->items[i].text, error);
@@ -108,15 +106,12 @@ static int fill_empty_list(const struct pl_binding *binding, struct pl_error *er
     }
     if (lacking)
         return add_refusal(binding->events, lacking, error);
-    return pl_fail(
-        error, EINVAL,
-        "events: the list is empty; name some, or leave the key out for the default set");
+    return pl_fail(error, EINVAL, PL_NO_EVENTS);
 }
 
-int pl_columns_make(struct pl_watch *watch, struct pl_error *error)
+void pl_columns_begin(struct pl_watch *watch)
 {
     const struct pl_watch_spec *spec = &watch->spec;
-    struct pl_binding binding = {.events = &watch->events, .names = &watch->session->names};
 
     watch->schema = (struct pl_schema){.watch = spec->name,
                                        .per = spec->per,
@@ -124,9 +119,16 @@ int pl_columns_make(struct pl_watch *watch, struct pl_error *error)
                                        .call = watch->session->script_ops->metric,
                                        .test = watch->session->script_ops->test,
                                        .script = watch->session->script};
+}
+
+int pl_columns_make(struct pl_watch *watch, struct pl_error *error)
+{
+    struct pl_binding binding = {.events = &watch->events, .names = &watch->session->names};
+
+    pl_columns_begin(watch);
     int result = gather_events(watch, error);
     if (!result)
-        result = pl_binding_make(&binding, spec, error);
+        result = pl_binding_make(&binding, &watch->spec, error);
     if (!result && !watch->events.count)
         result = fill_empty_list(&binding, error);
     if (!result)
@@ -178,7 +180,7 @@ static bool is_apart(const struct pl_watch *watch, const struct pl_column *metri
     return apart;
 }
 
-static void add_quoted(struct pl_buf *names, const char *name)
+void pl_columns_quote(struct pl_buf *names, const char *name)
 {
     enum {
         ENOUGH = 400
@@ -201,7 +203,7 @@ static void warn_apart(struct pl_watch *watch)
 
         metric->apart = metric->countable && !metric->ungrouped && is_apart(watch, metric);
         if (metric->apart)
-            add_quoted(&names, metric->name);
+            pl_columns_quote(&names, metric->name);
         /* The plan's own warning, which can name nothing, is left for the groups that users wrote.
          */
         for (size_t n = 0; n < metric->input_count && (metric->apart || !metric->countable); n++)
@@ -229,7 +231,7 @@ static void warn_of_problems(const struct pl_watch *watch)
             if (told[j] || !columns[j].problem || strcmp(columns[i].problem, columns[j].problem))
                 continue;
             told[j] = true;
-            add_quoted(&names, columns[j].name);
+            pl_columns_quote(&names, columns[j].name);
         }
         if (names.size && pl_buf_text(&names))
             pl_log(&watch->session->log, PMULUA_WARNING, "%s: cannot count %s: %s",

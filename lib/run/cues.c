@@ -96,12 +96,12 @@ static struct pl_cues collect(struct pmulua_session *session, struct pl_cues *cu
 
 int pl_cues_mark(struct pmulua_session *session, const char *name, struct pl_error *error)
 {
-    struct pl_cue cue = {.mark.mono_ns = pl_now()};
+    struct pl_moment now = pl_session_now(session);
+    struct pl_cue cue = {.mark = {now.unix_ns, now.mono_ns}};
     int result = pl_mark_check(name, error);
 
     if (result)
         return result;
-    cue.mark.unix_ns = pl_clock(CLOCK_REALTIME);
     snprintf(cue.mark.name, sizeof(cue.mark.name), "%s", name);
     if (!post(session, &session->cues, &cue))
         return pl_fail(error, ENOBUFS, "too many marks are waiting; send fewer");
@@ -115,7 +115,10 @@ int pmulua_session_mark(struct pmulua_session *session, const char *name)
 
 void pl_cues_alert(const struct pl_rule *rule)
 {
-    post(rule->watch->session, &rule->watch->session->cues, &(struct pl_cue){.rule = rule});
+    struct pmulua_session *session = rule->watch->session;
+
+    post(session, &session->cues,
+         &(struct pl_cue){.rule = rule, .mark.mono_ns = pl_session_now(session).mono_ns});
 }
 
 void pl_cues_spent(struct pl_watch *watch)
@@ -155,7 +158,7 @@ static void give_up_on_hopeless(struct pmulua_session *session)
     }
 }
 
-static bool matches(const struct pl_trigger_spec *trigger, const struct pl_cue *cue)
+bool pl_cue_matches(const struct pl_trigger_spec *trigger, const struct pl_cue *cue)
 {
     if (cue->signal)
         return trigger->signal == cue->signal;
@@ -175,7 +178,8 @@ static void obey(struct pmulua_session *session, const struct pl_cue *cue)
     for (size_t i = 0; i < session->watch_count; i++) {
         struct pl_watch *watch = session->watches[i];
 
-        if (watch->source && matches(watch->waiting ? &watch->spec.start : &watch->spec.stop, cue))
+        if (watch->source &&
+            pl_cue_matches(watch->waiting ? &watch->spec.start : &watch->spec.stop, cue))
             pl_sampler_toggle(watch);
     }
     if (cue->mark.name[0])
@@ -246,6 +250,13 @@ static void write_marks(struct pmulua_session *session, struct pl_sink *sink,
             return;
         }
     }
+}
+
+void pl_cues_show(struct pmulua_session *session, const struct pl_mark *mark)
+{
+    for (size_t i = 0; i < session->sink_count; i++)
+        write_marks(session, session->sinks[i],
+                    &(struct pl_cues){&(struct pl_cue){.mark = *mark}, 1});
 }
 
 void pl_cues_write_marks(struct pmulua_session *session)

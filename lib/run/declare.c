@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "rule/roster.h"
-#include "run/session.h"
+#include "run/replay.h"
 
 enum {
     MOST_WATCHES = 1000,
@@ -122,12 +122,15 @@ static int fill_watch(struct pl_watch *watch)
 {
     struct pmulua_session *session = watch->session;
     struct pl_error *error = &session->error;
-    int result = settle_name(session, &watch->spec);
+    bool per_given = watch->spec.per != PL_PER_DEFAULT;
 
+    watch->numbered = !watch->spec.name;
+    int result = settle_name(session, &watch->spec);
     if (!result)
         result = settle_target(session, &watch->spec);
     if (!result)
-        result = pl_columns_make(watch, error);
+        result = session->replay ? pl_replay_declare(watch, per_given, error)
+                                 : pl_columns_make(watch, error);
     if (!result && session->host == PMULUA_HOST_DAEMON)
         result = pl_rollup_new(&watch->schema, watch->spec.max_series, &watch->rollup, error);
     if (result)
@@ -192,11 +195,14 @@ int pl_declare_alert(struct pl_watch *watch, const struct pl_value *table)
         return pl_no_memory(error);
     rule->watch = watch;
     rule->id = ++session->rule_count;
+    enum pl_per per = watch->head ? pl_replay_declared_per(watch) : watch->spec.per;
     int result = pl_alert_spec_parse(&rule->spec, table, error);
     if (!result)
-        result = pl_action_specs_fit(&rule->spec.action, watch->spec.per, error);
+        result = pl_action_specs_fit(&rule->spec.action, per, error);
     if (!result)
-        result = pl_action_specs_fit(&rule->spec.on_clear, watch->spec.per, error);
+        result = pl_action_specs_fit(&rule->spec.on_clear, per, error);
+    if (!result && watch->head)
+        pl_replay_fit_alert(rule);
     if (!result)
         result = pl_rule_make(rule, error);
     if (!result && !(slot = PL_PUSH(watch->rules, watch->rule_count)))
@@ -223,7 +229,7 @@ int pl_declare_timer(struct pmulua_session *session, const struct pl_value *peri
         return -EINVAL;
     if (!timer && !(timer = PL_PUSH(session->timers, session->timer_count)))
         return pl_no_memory(&session->error);
-    *timer = (struct pl_timer){function, period_ns, pl_now() + period_ns};
+    *timer = (struct pl_timer){function, period_ns, pl_session_now(session).mono_ns + period_ns};
     return 0;
 }
 
@@ -274,7 +280,7 @@ int pl_declare_end(struct pmulua_session *session, const char *path)
     for (size_t i = 0; i < session->watch_count; i++) {
         struct pl_watch *watch = session->watches[i];
 
-        if (watch->spec.target.command.count &&
+        if (watch->spec.target.command.count && !session->replay &&
             !(watch->launch = launch_of(session, &watch->spec.target.command)))
             return pl_no_memory(&session->error);
         if (pl_cues_bind(watch))
@@ -299,6 +305,7 @@ int pl_declare_end(struct pmulua_session *session, const char *path)
 
 void pl_watch_free(struct pl_watch *watch)
 {
+    pl_head_free(watch->head);
     pl_source_close(watch->source);
     pl_plan_clear(&watch->plan);
     pl_queue_clear(&watch->queue);

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/suggest.h"
 #include "run/session.h"
 
@@ -142,6 +141,9 @@ static int announce(struct pl_watch *watch, const struct emitted *keys,
     struct pl_schema schema = watch->schema;
     const struct pl_identity *who = occasion->who;
     struct pl_identity *own = NULL;
+    struct pl_moment at = occasion->mono_ns
+                              ? (struct pl_moment){occasion->unix_ns, occasion->mono_ns}
+                              : pl_session_now(watch->session);
     bool same = who && keys->pid > 0 && keys->pid == who->pid && keys->tid < 0 && !keys->name;
 
     if (!same && per_of(keys) != PL_PER_DEFAULT) {
@@ -164,9 +166,8 @@ static int announce(struct pl_watch *watch, const struct emitted *keys,
                                .firing = !keys->cleared,
                                .failure = keys->failure,
                                .above = (keys->value > keys->limit) != keys->cleared,
-                               .unix_ns =
-                                   occasion->mono_ns ? occasion->unix_ns : pl_clock(CLOCK_REALTIME),
-                               .mono_ns = occasion->mono_ns ? occasion->mono_ns : pl_now(),
+                               .unix_ns = at.unix_ns,
+                               .mono_ns = at.mono_ns,
                                .value = keys->value,
                                .limit = keys->limit};
     if (!result) {

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "rule/metric.h"
 #include "run/census.h"
-#include "run/session.h"
+#include "run/replay.h"
 
 static struct pl_sink *find_sink(const struct pmulua_session *session,
                                  const struct pl_outlet *outlet, const char *path)
@@ -72,6 +72,8 @@ static int set_up(struct pl_watch *watch, struct pl_feed *feed, struct pl_error 
             error, EINVAL,
             "pmu.record takes a watch's rows with all its alerts; make it an output of the watch");
     keys.append |= watch->session->host == PMULUA_HOST_DAEMON;
+    if (watch->head) /* the old files are another run's */
+        keys.keep = 0;
     int result = check_sharing(watch->session, output, error);
     if (!result)
         result = pl_sink_configure(output->sink, &keys, error);
@@ -105,6 +107,8 @@ static int add_if(struct pl_watch *watch, const struct pl_output_spec *spec, con
 {
     if (!spec->kind || !spec->path == !fallback)
         return 0;
+    if (watch->head && !fallback && pl_replay_skips(watch->session, spec, spec->path))
+        return 0;
     return add_feed(watch, spec, fallback ? fallback : spec->path, notices_only);
 }
 
@@ -112,15 +116,18 @@ static int add_feeds(struct pl_watch *watch, const char *fallback)
 {
     static const struct pl_output_spec table = {.kind = "table"};
     const struct pl_watch_spec *spec = &watch->spec;
+    bool is_unheard = !pl_watch_is_prompt(watch) && watch->session->host == PMULUA_HOST_COMMAND;
     int result = 0;
 
-    if (!spec->outputs.given && !watch->rule_count && !spec->on_row && !spec->on_interval &&
-        !watch->session->on_row && watch->session->host == PMULUA_HOST_COMMAND)
+    if (!spec->outputs.given && is_unheard)
         return add_if(watch, &table, fallback, false);
     for (size_t i = 0; !result && i < spec->outputs.count; i++)
         result = add_if(watch, &spec->outputs.items[i], fallback, false);
     for (size_t i = 0; !result && i < watch->action_count; i++)
         result = add_if(watch, &watch->actions[i]->output, fallback, true);
+    /* A replay may have skipped them all. */
+    if (!result && spec->outputs.count && !watch->feed_count && is_unheard)
+        return add_if(watch, &table, fallback, false);
     return result;
 }
 
@@ -216,7 +223,7 @@ static bool ends_interval(const struct pl_batch *batch, uint64_t slots)
 
 static void release(struct pl_watch *watch, struct pl_feed *feed)
 {
-    if (feed->rollup && ++feed->seals % PL_EXPIRY_SEALS == 0)
+    if (feed->rollup && !watch->head && ++feed->seals % PL_EXPIRY_SEALS == 0)
         pl_census_expire(feed->rollup, &watch->spec);
     if (feed->rollup)
         pl_rollup_seal(feed->rollup, feed->output.format->value, &feed->output);
@@ -224,6 +231,12 @@ static void release(struct pl_watch *watch, struct pl_feed *feed)
         show(watch, feed->held, feed);
     pl_batch_free(feed->held);
     feed->held = NULL;
+}
+
+/* A replay waits for its outputs instead. */
+static bool must_hold(const struct pl_watch *watch, const struct pl_feed *feed)
+{
+    return !watch->head && pl_sink_congested(feed->output.sink);
 }
 
 static void fold(struct pl_watch *watch, struct pl_feed *feed, const struct pl_batch *batch,
@@ -236,7 +249,7 @@ static void fold(struct pl_watch *watch, struct pl_feed *feed, const struct pl_b
     struct pl_batch *held = feed->held;
     if (held->last_slot - held->first_slot >= slots)
         held->flags |= PL_LATE;
-    if (ends_interval(batch, slots) && !pl_sink_congested(feed->output.sink))
+    if (ends_interval(batch, slots) && !must_hold(watch, feed))
         release(watch, feed);
 }
 
@@ -262,7 +275,7 @@ void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch)
             roll_up(watch, feed, batch);
             continue;
         }
-        feed->direct = open && slots == 1 && !feed->held && !pl_sink_congested(feed->output.sink);
+        feed->direct = open && slots == 1 && !feed->held && !must_hold(watch, feed);
         wanted |= feed->direct && feed->output.format->row;
         if (feed->direct && feed->output.format->batch)
             show(watch, batch, feed);
@@ -285,6 +298,12 @@ void pl_feeds_peek(struct pl_watch *watch, const struct pl_batch *peek, bool spo
         if (output->format->peek && pl_sink_admits_notice(output->sink))
             output->format->peek(output, peek, spoke);
     }
+}
+
+void pl_feeds_release(struct pl_watch *watch)
+{
+    for (size_t i = 0; i < watch->feed_count; i++)
+        release(watch, &watch->feeds[i]);
 }
 
 void pl_feeds_finish(struct pl_watch *watch)

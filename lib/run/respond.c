@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "run/session.h"
+#include "run/replay.h"
 
 enum {
     MOST_COMPLAINTS = 100
@@ -36,7 +36,10 @@ int pl_respond_prepare(struct pmulua_session *session, const struct pl_action_sp
 
     if (session->exec || !pl_action_spawns(action))
         return 0;
-    return pl_exec_start(guarded ? "nobody" : NULL, &session->exec, error);
+    int result = pl_exec_start(guarded ? "nobody" : NULL, &session->exec, error);
+    if (!result && session->replay)
+        pl_exec_be_patient(session->exec);
+    return result;
 }
 
 static void run_function(struct pl_watch *watch, const struct pl_action_spec *action,
@@ -116,9 +119,23 @@ static const struct {
     {"output", run_output},
 };
 
+static void rehearse(struct pl_watch *watch, const struct pl_action_spec *action,
+                     const struct pl_notice *notice)
+{
+    struct pl_buf line = {0};
+
+    pl_notice_sentence(&line, notice);
+    pl_buf_str(&line, "; with --actions, would ");
+    pl_action_describe(action, notice, &line);
+    pl_log(&watch->session->log, PMULUA_NOTICE, "%s",
+           pl_buf_text(&line) ? line.data : notice->alert);
+    pl_buf_free(&line);
+}
+
 static void run_action(struct pl_watch *watch, const struct pl_action_spec *action,
                        const struct pl_notice *notice)
 {
+    const struct pl_replay *replay = watch->session->replay;
     struct pl_error error;
 
     for (size_t i = 0; i < PL_COUNT(inward); i++) {
@@ -127,8 +144,13 @@ static void run_action(struct pl_watch *watch, const struct pl_action_spec *acti
             return;
         }
     }
+    if (replay && !pl_replay_acts(replay)) {
+        rehearse(watch, action, notice);
+        return;
+    }
     /* A callback's action was not known at the start. */
-    if (pl_respond_prepare(watch->session, action, &error) ||
+    if ((replay && pl_replay_vet(replay, action, notice, &error)) ||
+        pl_respond_prepare(watch->session, action, &error) ||
         pl_action_run(action, notice, watch->session->exec, &error))
         complain(watch->session, 1, error.text);
 }
@@ -136,6 +158,8 @@ static void run_action(struct pl_watch *watch, const struct pl_action_spec *acti
 void pl_respond_with(struct pl_watch *watch, const struct pl_action_specs *actions,
                      const struct pl_notice *notice)
 {
+    if (watch->head)
+        pl_replay_wait(watch);
     if (watch->session->on_alert)
         watch->session->on_alert(watch->session->alert_context,
                                  (const struct pmulua_alert *)notice);

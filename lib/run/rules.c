@@ -44,7 +44,7 @@ static void keep_account(struct pl_watch *watch, const struct pl_batch *batch)
             watch->spec.name);
 }
 
-static void take(struct pl_watch *watch, struct pl_batch *batch)
+void pl_rules_take(struct pl_watch *watch, struct pl_batch *batch)
 {
     const struct pl_watch_spec *spec = &watch->spec;
 
@@ -73,13 +73,13 @@ static bool take_batches(struct pmulua_session *session)
 
             /* Budgets do not wait behind a backlog of rows. */
             while (watch->rule_count && (batch = pl_queue_pop(&watch->peeks, now))) {
-                pl_alerts_peek(watch, batch);
+                pl_alerts_peek(watch, batch, false);
                 pl_batch_free(batch);
             }
             batch = pl_queue_pop(&watch->queue, now);
             more |= batch != NULL;
             if (batch)
-                take(watch, batch);
+                pl_rules_take(watch, batch);
             if (over && !batch && !watch->drained) {
                 watch->drained = true;
                 pl_alerts_finish(watch);
@@ -90,27 +90,31 @@ static bool take_batches(struct pmulua_session *session)
     return more;
 }
 
-static uint64_t run_timers(struct pmulua_session *session)
+uint64_t pl_timers_due(const struct pmulua_session *session)
 {
     uint64_t due = PL_NEVER;
 
-    /* By index, because a timer may make another. */
-    for (size_t i = 0; i < session->timer_count; i++) {
-        struct pl_timer timer = session->timers[i];
-
-        if (!timer.function || pl_now() < timer.due_ns)
-            continue;
-        if (!session->script_ops->call(session->script, timer.function, "a timer"))
-            session->timers[i].function = 0;
-        session->timers[i].due_ns += pl_next_multiple(pl_now() - timer.due_ns, timer.period_ns);
-    }
     for (size_t i = 0; i < session->timer_count; i++)
         due = MIN(due, session->timers[i].function ? session->timers[i].due_ns : PL_NEVER);
     return due;
 }
 
-/* Returns when to flush next. Ends a run whose every reader has gone, as `| head` expects. */
-static uint64_t flush_outputs(struct pmulua_session *session)
+void pl_timers_run(struct pmulua_session *session)
+{
+    /* By index, because a timer may make another. */
+    for (size_t i = 0; i < session->timer_count; i++) {
+        struct pl_timer timer = session->timers[i];
+
+        if (!timer.function || pl_session_now(session).mono_ns < timer.due_ns)
+            continue;
+        if (!session->script_ops->call(session->script, timer.function, "a timer"))
+            session->timers[i].function = 0;
+        session->timers[i].due_ns +=
+            pl_next_multiple(pl_session_now(session).mono_ns - timer.due_ns, timer.period_ns);
+    }
+}
+
+uint64_t pl_rules_flush(struct pmulua_session *session)
 {
     uint64_t now = pl_now(), due = PL_NEVER;
     bool read =
@@ -133,7 +137,7 @@ static uint64_t flush_outputs(struct pmulua_session *session)
     return due;
 }
 
-static void wait_for_work(struct pmulua_session *session, uint64_t due)
+void pl_rules_wait(struct pmulua_session *session, uint64_t due)
 {
     struct pollfd fds[] = {{session->rules_bell, POLLIN, 0},
                            {pl_exec_fd(session->exec), POLLIN, 0}};
@@ -180,12 +184,12 @@ static void await_actions(struct pmulua_session *session)
     if (session->host != PMULUA_HOST_COMMAND)
         return;
     while (pl_exec_fd(session->exec) >= 0)
-        wait_for_work(session, PL_NEVER);
+        pl_rules_wait(session, PL_NEVER);
     pl_exec_free(session->exec);
     session->exec = NULL;
 }
 
-static void end_run(struct pmulua_session *session)
+void pl_rules_end(struct pmulua_session *session)
 {
     for (size_t i = 0; i < session->watch_count; i++) {
         pl_feeds_finish(session->watches[i]);
@@ -228,16 +232,18 @@ void *pl_rules_run(void *argument)
         pl_cues_write_marks(session);
         if (last && !more)
             break;
-        uint64_t timers = last ? PL_NEVER : run_timers(session), flush = flush_outputs(session);
+        if (!last)
+            pl_timers_run(session);
+        uint64_t timers = last ? PL_NEVER : pl_timers_due(session), flush = pl_rules_flush(session);
         if (session->host == PMULUA_HOST_DAEMON) {
             pl_collect_serve(session, false);
             session->rules_cpu_ns = pl_clock(CLOCK_THREAD_CPUTIME_ID);
         }
         /* The next batches will probably come, and save a wake-up for the flush alone. */
-        wait_for_work(session,
+        pl_rules_wait(session,
                       more ? 0 : MIN(timers, flush == PL_NEVER ? flush : flush + 60 * PL_MS));
     }
-    end_run(session);
+    pl_rules_end(session);
     pthread_mutex_lock(&session->lock);
     session->done = true;
     pthread_cond_broadcast(&session->changed);

@@ -44,6 +44,8 @@ void pl_sampler_emit(void *context, struct pl_batch *batch)
         pl_roster_clear(&watch->arrivals);
     }
     pl_plan_fill_twins(&watch->plan, batch);
+    if (watch->stopped || (watch->session->stopping && !watch->session->interrupted))
+        batch->flags |= PL_STOPPED;
     batch->unix_offset_ns = pass.unix_offset_ns;
     pl_queue_push(&watch->queue, batch, pass.now);
     pass.queued = true;

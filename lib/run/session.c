@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "run/replay.h"
 
 enum {
     MOST_DEFERRED = 256
@@ -77,6 +78,7 @@ void pmulua_session_free(struct pmulua_session *session)
         pl_watch_free(session->watches[i]);
     for (size_t i = 0; i < session->sink_count; i++)
         pl_sink_free(session->sinks[i]);
+    pl_replay_free(session->replay);
     pl_exec_free(session->exec);
     pl_control_close(session->control);
     free(session->control_path);
@@ -176,6 +178,12 @@ int pmulua_session_set_command(struct pmulua_session *session, char *const argv[
             return pl_no_memory(&session->error);
     }
     return 0;
+}
+
+struct pl_moment pl_session_now(const struct pmulua_session *session)
+{
+    return session->replay ? pl_replay_now(session->replay)
+                           : (struct pl_moment){pl_clock(CLOCK_REALTIME), pl_now()};
 }
 
 void pl_session_stop(struct pmulua_session *session)

@@ -17,8 +17,18 @@
 #include "source/source.h"
 #include "source/starvation.h"
 
+struct pl_head;
+struct pl_replay;
 struct pl_switch;
 struct pl_watch;
+
+#define PL_DEFAULT_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
+#define PL_NO_EVENTS                                                                               \
+    "events: the list is empty; name some, or leave the key out for the default set"
+
+struct pl_moment {
+    uint64_t unix_ns, mono_ns;
+};
 
 /* How the rules thread calls a script. Each call reports and counts its own errors. */
 struct pl_script_ops {
@@ -47,10 +57,12 @@ struct pl_feed {
 struct pl_rule {
     struct pl_watch *watch;
     struct pl_alert_spec spec;
-    unsigned id;   /* from 1, in the session */
-    size_t column; /* of its metric, or PL_NO_COLUMN */
-    bool fired;    /* at any time */
-    bool is_cue;   /* it starts or stops a watch */
+    unsigned id;       /* from 1, in the session */
+    size_t column;     /* of its metric, or PL_NO_COLUMN */
+    bool fired;        /* at any time */
+    bool is_cue;       /* it starts or stops a watch */
+    bool unpeeked;     /* in a replay, a budget that is fed batches for want of peeks */
+    const char *doubt; /* that a replay's earlier run has left */
     /* One of these. */
     struct pl_alert *alert;
     struct pl_budget *budget;
@@ -75,6 +87,8 @@ struct pl_watch {
     struct pl_event_list events;
     struct pl_schema schema;
     struct pl_launch *launch; /* of its command */
+    bool numbered;            /* the script gave it no name */
+    struct pl_head *head;     /* in a replay */
     bool failed;              /* in a daemon, it alone did not start */
 
     /* The sampler's. */
@@ -132,6 +146,7 @@ struct pmulua_session {
     /* See hosted.h. */
     bool hosted;
     int done_bell;
+    struct pl_replay *replay; /* see replay.h */
 
     const struct pl_script_ops *script_ops;
     void *script;
@@ -183,6 +198,8 @@ static inline bool pl_watch_is_prompt(const struct pl_watch *watch)
 
 /* session.c */
 void pl_session_stop(struct pmulua_session *session);
+/* In a replay, on the data's clock. */
+struct pl_moment pl_session_now(const struct pmulua_session *session);
 void pl_session_write_deferred(struct pmulua_session *session);
 
 /* declare.c. Each leaves its message in the session. */
@@ -199,6 +216,10 @@ int pl_declare_end(struct pmulua_session *session, const char *path);
 void pl_watch_free(struct pl_watch *watch);
 
 /* columns.c */
+/* A schema with no columns yet. */
+void pl_columns_begin(struct pl_watch *watch);
+/* Adds to a list of names for a message. */
+void pl_columns_quote(struct pl_buf *names, const char *name);
 int pl_columns_make(struct pl_watch *watch, struct pl_error *error);
 /* Tells the columns what the plan can count, and fails if an alert depends on what it cannot. */
 int pl_columns_apply_plan(struct pl_watch *watch, struct pl_error *error);
@@ -210,6 +231,7 @@ int pl_counters_describe(const struct pl_watch *watch, struct pl_output *output,
 /* track.c: the same to a recording, after that. */
 int pl_track_describe(const struct pl_watch *watch, struct pl_output *output,
                       struct pl_error *error);
+enum pl_scope pl_scope_of(const struct pl_target_spec *target);
 /* Its texts are the rule's. */
 struct pl_limit pl_rule_limit(const struct pl_rule *rule);
 
@@ -220,6 +242,8 @@ int pl_feeds_open(struct pl_watch *watch, struct pl_error *error);
 void pl_feeds_take(struct pl_watch *watch, const struct pl_batch *batch);
 /* For recordings. `spoke` if the peek made a budget fire or clear. */
 void pl_feeds_peek(struct pl_watch *watch, const struct pl_batch *peek, bool spoke);
+/* Writes what has been folded so far. */
+void pl_feeds_release(struct pl_watch *watch);
 void pl_feeds_finish(struct pl_watch *watch);
 void pl_feeds_free(struct pl_watch *watch);
 /* Whether a subscriber may wait for its rows or, with `now`, one does. For any thread. */
@@ -229,13 +253,16 @@ bool pl_feeds_want_sleepers(const struct pl_watch *watch);
 
 /* alerts.c */
 int pl_rule_make(struct pl_rule *rule, struct pl_error *error);
+/* For another run: only what the gate needs is kept. */
+int pl_rule_renew(struct pl_rule *rule, struct pl_error *error);
 void pl_rule_free(struct pl_rule *rule);
 bool pl_watch_has_budget(const struct pl_watch *watch);
 /* Whether the plan's turns on the PMU leave its rows too thin to be judged. */
 bool pl_rule_is_starved(const struct pl_rule *rule);
 void pl_alerts_warn(const struct pl_watch *watch);
 void pl_alerts_take(struct pl_watch *watch, const struct pl_batch *batch);
-void pl_alerts_peek(struct pl_watch *watch, const struct pl_batch *batch);
+/* To the budgets that are `unpeeked`, or to the others. */
+void pl_alerts_peek(struct pl_watch *watch, const struct pl_batch *batch, bool unpeeked);
 void pl_alerts_finish(struct pl_watch *watch);
 /* After loading, and at the end of the run. */
 int pl_gate_check(struct pmulua_session *session, const char *path);
@@ -254,6 +281,8 @@ void pl_cues_obey(struct pmulua_session *session);
 void pl_cues_receive(struct pmulua_session *session, uint64_t unix_offset_ns);
 /* The rules thread's. */
 void pl_cues_write_marks(struct pmulua_session *session);
+void pl_cues_show(struct pmulua_session *session, const struct pl_mark *mark);
+bool pl_cue_matches(const struct pl_trigger_spec *trigger, const struct pl_cue *cue);
 
 /* hosted.c: the sampler does what the host has asked or, once it is over, only answers. */
 void pl_hosted_obey(struct pmulua_session *session);
@@ -279,6 +308,20 @@ void pl_respond_to_failures(struct pmulua_session *session);
 
 /* start.c */
 int pl_watch_check_actions(struct pl_watch *watch, struct pl_error *error);
+
+/* Readies the actions, lets `open` ready each watch, and starts the outputs. */
+typedef int pl_watch_step(struct pl_watch *watch, struct pl_error *error);
+int pl_start_watches(struct pmulua_session *session, pl_watch_step *open);
+
+/* rules.c: the steps of the rules thread, which a replay takes too. */
+/* Frees the batch. */
+void pl_rules_take(struct pl_watch *watch, struct pl_batch *batch);
+uint64_t pl_timers_due(const struct pmulua_session *session);
+void pl_timers_run(struct pmulua_session *session);
+/* Returns when to flush next. Ends a run whose every reader has gone, as `| head` expects. */
+uint64_t pl_rules_flush(struct pmulua_session *session);
+void pl_rules_wait(struct pmulua_session *session, uint64_t due);
+void pl_rules_end(struct pmulua_session *session);
 
 /* The threads. */
 void *pl_sampler_run(void *session);

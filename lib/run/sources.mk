@@ -29,6 +29,18 @@ libpmulua_la_SOURCES += \
 	%D%/launch.h \
 	%D%/queue.c \
 	%D%/queue.h \
+	%D%/replay.c \
+	%D%/replay.h \
+	%D%/replay_choice.c \
+	%D%/replay_columns.c \
+	%D%/replay_files.c \
+	%D%/replay_head.c \
+	%D%/replay_head.h \
+	%D%/replay_metrics.c \
+	%D%/replay_names.c \
+	%D%/replay_names.h \
+	%D%/replay_rows.c \
+	%D%/replay_rows.h \
 	%D%/respond.c \
 	%D%/rules.c \
 	%D%/sampler.c \

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "run/session.h"
+#include "run/replay.h"
 
 int pl_watch_check_actions(struct pl_watch *watch, struct pl_error *error)
 {
@@ -18,8 +18,9 @@ int pl_watch_check_actions(struct pl_watch *watch, struct pl_error *error)
 
 static int prepare_actions(struct pl_watch *watch, struct pl_error *error)
 {
+    if (watch->session->replay && !pl_replay_acts(watch->session->replay))
+        return 0;
     int result = pl_watch_check_actions(watch, error);
-
     for (size_t i = 0; !result && i < watch->action_count; i++)
         result = pl_respond_prepare(watch->session, watch->actions[i], error);
     return result;
@@ -67,8 +68,7 @@ static int start_writers(struct pl_watch *watch, struct pl_error *error)
 }
 
 /* In a daemon, an error stops only its own watch. */
-static int for_each_watch(struct pmulua_session *session,
-                          int (*step)(struct pl_watch *watch, struct pl_error *error))
+static int for_each_watch(struct pmulua_session *session, pl_watch_step *step)
 {
     bool any = false;
 
@@ -90,6 +90,17 @@ static int for_each_watch(struct pmulua_session *session,
         any |= !watch->failed;
     }
     return any ? 0 : pl_fail(&session->error, ENODEV, "none of its watches could start");
+}
+
+int pl_start_watches(struct pmulua_session *session, pl_watch_step *open)
+{
+    int result = for_each_watch(session, prepare_actions);
+
+    if (!result)
+        result = for_each_watch(session, open);
+    if (!result)
+        result = for_each_watch(session, pl_feeds_open);
+    return result ? result : for_each_watch(session, start_writers);
 }
 
 /* Where marks cannot be taken, only the watches that wait for one fail. */
@@ -122,12 +133,7 @@ static int open_everything(struct pmulua_session *session)
         (session->hosted && (session->done_bell = pl_bell_new()) < 0))
         return pl_fail(&session->error, EMFILE, "cannot make a timer: %s; raise ulimit -n",
                        strerror(errno));
-    result = for_each_watch(session, prepare_actions);
-    if (!result)
-        result = for_each_watch(session, open_counters);
-    if (!result)
-        result = for_each_watch(session, pl_feeds_open);
-    return result ? result : for_each_watch(session, start_writers);
+    return pl_start_watches(session, open_counters);
 }
 
 static void begin_counting(struct pmulua_session *session)

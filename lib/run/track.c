@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "rule/expr.h"
-#include "run/session.h"
+#include "run/replay.h"
 
 static bool copy(char **to, const char *text)
 {
@@ -123,7 +123,7 @@ static bool copy_schema(const struct pl_watch *watch, struct pl_schema *schema)
     return whole;
 }
 
-static enum pl_scope scope_of(const struct pl_target_spec *target)
+enum pl_scope pl_scope_of(const struct pl_target_spec *target)
 {
     return target->command.count         ? PL_SCOPE_COMMAND
            : target->cgroups.count       ? PL_SCOPE_CGROUP
@@ -139,15 +139,17 @@ int pl_track_describe(const struct pl_watch *watch, struct pl_output *output,
 
     if (!track)
         return pl_no_memory(error);
-    int result = pl_plan_cpus(&watch->spec, &cpus, error);
+    int result = watch->head ? 0 : pl_plan_cpus(&watch->spec, &cpus, error);
     *track =
         (struct pl_track){.schema = {.per = watch->spec.per, .readings = watch->schema.readings},
-                          .scope = scope_of(&watch->spec.target),
+                          .scope = pl_scope_of(&watch->spec.target),
                           .cpus = (unsigned)cpus.count,
                           .zeros = watch->spec.zeros};
     pl_ids_clear(&cpus);
     track->schema.every_ns = MAX(watch->spec.every_ns, output->spec->every_ns);
     snprintf(track->engine, sizeof(track->engine), "%s", pl_plan_engine(&watch->plan));
+    if (watch->head)
+        pl_replay_describe(watch, track);
     bool whole = copy(&track->name, watch->spec.name) && copy_schema(watch, &track->schema);
     track->schema.watch = track->name;
     for (size_t i = 0; whole && i < watch->schema.readings; i++)

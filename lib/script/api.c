@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "rule/metric.h"
+#include "run/replay.h"
 #include "script/script.h"
 
 #define WATCH "pmulua.watch"
@@ -151,7 +152,10 @@ static int supported(lua_State *lua)
     bool yes;
 
     /* A name that another machine may know is simply not supported here. */
-    pl_check_event(session_of(lua), luaL_checkstring(lua, 1), &yes, &why);
+    if (session_of(lua)->replay)
+        yes = pl_replay_has_event(session_of(lua), luaL_checkstring(lua, 1), &why);
+    else
+        pl_check_event(session_of(lua), luaL_checkstring(lua, 1), &yes, &why);
     lua_pushboolean(lua, yes);
     if (!yes)
         lua_pushstring(lua, why.text);
