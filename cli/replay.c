@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli.h"
+#include "import/import.h"
 #include "progress.h"
 #include "run/replay.h"
 
@@ -81,7 +82,7 @@ static int take_options(struct pmulua_session *session, struct pl_replay_options
 
 int cli_replay(struct pmulua_session *session, int argc, char **argv)
 {
-    struct pl_replay_options replay = {.progress = show_progress};
+    struct pl_replay_options replay = {.open = pl_tape_open, .progress = show_progress};
     int end = 1;
 
     while (end < argc && strcmp(argv[end], "--"))

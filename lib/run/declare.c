@@ -110,7 +110,7 @@ static int settle_target(struct pmulua_session *session, struct pl_watch_spec *s
         spec->per = target->command.count   ? PL_PER_TOTAL
                     : target->cgroups.count ? PL_PER_CGROUP
                                             : PL_PER_PROCESS;
-    if (spec->engine == PL_ENGINE_TASK && pl_plan_needs_cpus(spec))
+    if (spec->engine == PL_ENGINE_TASK && !session->replay && pl_plan_needs_cpus(spec))
         return pl_fail(error, EINVAL,
                        "engine: the task engine follows processes, and %s needs the cpu engine; "
                        "leave engine out",

@@ -272,7 +272,8 @@ static bool goes_on(const struct pl_replay *replay, const struct pl_run *run)
     return is_one;
 }
 
-static void start_timers(struct pl_replay *replay, const struct pl_run *run)
+static void start_timers(struct pl_replay *replay, const struct pl_run *run,
+                         const struct pl_batch *anew)
 {
     struct pmulua_session *session = replay->session;
     bool waited = true;
@@ -286,16 +287,33 @@ static void start_timers(struct pl_replay *replay, const struct pl_run *run)
     /* The live run began before any of its tracks did. */
     if (waited && run->clocks.mono_ns && run->clocks.mono_ns < replay->now.mono_ns)
         replay->now = (struct pl_moment){run->clocks.realtime_ns, run->clocks.mono_ns};
+    if (anew)
+        replay->now = (struct pl_moment){anew->start_ns + anew->unix_offset_ns, anew->start_ns};
     for (size_t i = 0; i < session->timer_count; i++)
         session->timers[i].due_ns = replay->now.mono_ns + session->timers[i].period_ns;
 }
 
-/* Gives 1 if the script has stopped the replay before this run. */
-static int mount(struct pl_replay *replay, const struct pl_run *run, struct pl_error *error)
+/* The batch, if the clock goes back with it: a replay stores all its runs as one. */
+static const struct pl_batch *setback(const struct pl_replay *replay, const struct pl_entry *entry)
+{
+    const struct pmulua_session *session = replay->session;
+
+    for (size_t i = 0; entry->kind == PL_ENTRY_BATCH && i < session->watch_count; i++) {
+        const struct pl_head *head = session->watches[i]->head;
+
+        if (head->track == entry->track && entry->batch->end_ns < head->last.end_ns)
+            return entry->batch;
+    }
+    return NULL;
+}
+
+/* With `anew`, a run begins with that batch. Gives 1 if the script has stopped the replay. */
+static int mount(struct pl_replay *replay, const struct pl_run *run, const struct pl_batch *anew,
+                 struct pl_error *error)
 {
     struct pmulua_session *session = replay->session;
     const struct pl_tape *tape = replay->reel->tape;
-    bool is_new = !goes_on(replay, run);
+    bool is_new = anew || !goes_on(replay, run);
     int result = 0;
 
     if (is_new) {
@@ -317,7 +335,7 @@ static int mount(struct pl_replay *replay, const struct pl_run *run, struct pl_e
     for (size_t i = 0; !result && i < session->watch_count; i++)
         pl_head_arm(session->watches[i]->head);
     if (is_new)
-        start_timers(replay, run);
+        start_timers(replay, run, anew);
     return result;
 }
 
@@ -346,7 +364,9 @@ static int play_reel(struct pl_replay *replay, struct pl_error *error)
     for (uint64_t count = 1; !session->interrupted; count++) {
         if ((result = tape->ops->next(tape, &entry, error)) <= 0)
             return result;
-        if (entry.run != replay->playing && (result = mount(replay, entry.run, error)))
+        const struct pl_batch *anew = entry.run == replay->playing ? setback(replay, &entry) : NULL;
+        if ((anew || entry.run != replay->playing) &&
+            (result = mount(replay, entry.run, anew, error)))
             return result;
         obey_script(replay);
         if (is_wanted(replay))
@@ -367,7 +387,7 @@ static void play(struct pl_replay *replay)
 
     for (size_t r = 0; !result && r < replay->reel_count; r++) {
         replay->reel = &replay->reels[r];
-        result = pl_reel_open(replay->reel, &error);
+        result = pl_reel_open(replay, replay->reel, &error);
         if (!result)
             result = play_reel(replay, &error);
         for (size_t i = 0; i < session->watch_count; i++)

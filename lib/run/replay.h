@@ -4,9 +4,12 @@
 #ifndef PL_RUN_REPLAY_H
 #define PL_RUN_REPLAY_H
 
+#include "record/tape.h"
 #include "run/session.h"
 
 struct pl_replay_options {
+    int (*open)(const char *path, const struct pl_log *log, struct pl_tape **tape,
+                struct pl_error *error);
     bool actions; /* what reaches outside pmulua is done, and not only printed */
     void (*progress)(void *context, double done); /* from 0 to 1; may be NULL */
     void *context;

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "import/import.h"
 #include "output/rotation.h"
 #include "run/replay_head.h"
 
@@ -21,11 +20,11 @@ static void say_nothing(void *context, enum pmulua_level level, const char *line
     (void)line;
 }
 
-int pl_reel_open(struct pl_reel *reel, struct pl_error *error)
+int pl_reel_open(const struct pl_replay *replay, struct pl_reel *reel, struct pl_error *error)
 {
     static const struct pl_log again = {say_nothing, NULL};
 
-    return reel->tape ? 0 : pl_tape_open(reel->path, &again, &reel->tape, error);
+    return reel->tape ? 0 : replay->options.open(reel->path, &again, &reel->tape, error);
 }
 
 void pl_reel_close(struct pl_reel *reel)
@@ -65,7 +64,7 @@ static int add_reel(struct pl_replay *replay, const char *path, struct pl_error 
         return pl_no_memory(error);
     if (strcmp(path, "-") ? stat(path, &reel->file) : fstat(STDIN_FILENO, &reel->file))
         reel->file = (struct stat){0};
-    int result = pl_tape_open(path, &replay->session->log, &reel->tape, error);
+    int result = replay->options.open(path, &replay->session->log, &reel->tape, error);
     if (result)
         return result;
     if (reel->tape->run_count) {
@@ -124,12 +123,12 @@ static bool check_mark(void *context, const struct pl_run *run, const struct pl_
     return !search->found;
 }
 
-static void search_reel(struct pl_reel *reel, struct search *search)
+static void search_reel(const struct pl_replay *replay, struct pl_reel *reel, struct search *search)
 {
     struct pl_error ignored; /* it will come again when the file is played */
     bool was_open = reel->tape;
 
-    if (!pl_reel_open(reel, &ignored) && reel->tape->ops->marks)
+    if (!pl_reel_open(replay, reel, &ignored) && reel->tape->ops->marks)
         reel->tape->ops->marks(reel->tape, check_mark, search, &ignored);
     if (!was_open)
         pl_reel_close(reel);
@@ -142,7 +141,7 @@ bool pl_reels_have_mark(struct pl_replay *replay, const char *name)
     for (struct pl_reel *reel = replay->reel;
          !search.found && reel < replay->reels + replay->reel_count; reel++) {
         if (reel == replay->reel || pl_runs_are_one(&reel->run, replay->playing))
-            search_reel(reel, &search);
+            search_reel(replay, reel, &search);
     }
     return search.found;
 }

@@ -55,14 +55,11 @@ static void tell_of_filters(const struct pl_head *head)
 static int begin_run(struct pl_head *head, struct pl_error *error)
 {
     struct pl_watch *watch = head->watch;
-    struct pl_batch *totals = watch->totals;
     uint64_t first_key = (uint64_t)(replay_of(head)->epoch - 1) << 40;
     int result = 0;
 
     for (size_t i = 0; !result && watch->stats.intervals && i < watch->rule_count; i++)
         result = pl_rule_renew(watch->rules[i], error);
-    if (totals->end_ns) /* so that their duration is that of all runs together */
-        totals->start_ns += head->track->start_ns - totals->end_ns;
     pl_roster_clear(&watch->roster);
     pl_roster_clear(&watch->arrivals);
     pl_sieve_clear(&head->rows);
@@ -387,6 +384,8 @@ void pl_head_take(struct pl_head *head, const struct pl_batch *batch)
     }
     if (!head->started && watch->spec.duration_ns)
         head->due_ns = MAX(head->start_ns, step->start_ns) + watch->spec.duration_ns;
+    if (!head->started && watch->totals->end_ns) /* their duration is that of all runs together */
+        watch->totals->start_ns += step->start_ns - watch->totals->end_ns;
     head->started = true;
     if (head->takes_steps)
         pl_alerts_peek(watch, step, true);

@@ -90,7 +90,7 @@ void pl_replay_tell(struct pl_replay *replay, enum pmulua_level level, const cha
 int pl_reels_open(struct pl_replay *replay, char *const paths[], size_t count,
                   struct pl_error *error);
 /* Again, if it has been closed. */
-int pl_reel_open(struct pl_reel *reel, struct pl_error *error);
+int pl_reel_open(const struct pl_replay *replay, struct pl_reel *reel, struct pl_error *error);
 void pl_reel_close(struct pl_reel *reel);
 /* Whether both are pieces of one run, by the clocks at its start. */
 bool pl_runs_are_one(const struct pl_run *a, const struct pl_run *b);

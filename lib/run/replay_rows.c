@@ -83,14 +83,15 @@ static bool passes(const struct pl_sieve *sieve, const struct pl_process_spec *f
                              .name = (char *)named_by->name,
                              .name_cut = strlen(named_by->name) == PL_COMM_BYTES,
                              .at_start = true};
-    /* The process may have matched by a name that the row does not have. */
-    bool in_doubt = filter->children || (sieve->per == PL_PER_THREAD &&
-                                         (facts.name_cut || named_by->tid != named_by->pid));
 
     if (sieve->per != PL_PER_NAME)
         known.pids = filter->pids;
-    if (in_doubt && sieve->scope == PL_SCOPE_PROCESS && sieve->keyed)
+    /* In the watch's own track, a row may have matched by what it does not show. */
+    if (sieve->own && filter->children)
         return !pl_match_excluded(filter, &facts);
+    if (sieve->own && sieve->per == PL_PER_THREAD &&
+        (facts.name_cut || named_by->tid != named_by->pid))
+        known.names = (struct pl_strings){0};
     return pl_match(&known, NULL, &facts);
 }
 
@@ -469,7 +470,8 @@ void pl_sieve_mount(struct pl_sieve *sieve, const struct pl_track *track,
         forget_members(sieve);
     sieve->wiring = wiring;
     sieve->per = track->schema.per;
-    sieve->scope = track->scope;
+    sieve->own =
+        track->scope == PL_SCOPE_PROCESS && track->name && !strcmp(track->name, sieve->spec->name);
     sieve->keyed = keyed;
     sieve->by_process = target->process_count && has_names(track);
     sieve->by_cgroup = target->cgroups.count && sieve->per == PL_PER_CGROUP;

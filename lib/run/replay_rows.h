@@ -30,7 +30,7 @@ struct pl_sieve {
     /* Private. */
     const struct pl_wiring *wiring;
     enum pl_per per; /* the track's */
-    enum pl_scope scope;
+    bool own;
     bool keyed; /* its keys hold in every track of the run */
     bool by_process, by_cgroup, by_cpu;
     uint64_t keys;

@@ -24,7 +24,7 @@ LAYERS = {
     "import": ["record"],
     "metric": ["event", "rule"],
     "source": ["event", "target"],
-    "run": ["event", "metric", "target", "source", "rule", "record", "import", "action", "output"],
+    "run": ["event", "metric", "target", "source", "rule", "record", "action", "output"],
     "script": ["run", "rule"],
 }
 

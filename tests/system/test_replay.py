@@ -60,6 +60,10 @@ def test_a_budget_is_checked_at_each_interval_of_the_file_and_anew_in_each_run(l
     monitor = replay(lab, script, perf_csv(lab), "--fail-on-alert", perf_csv(lab, "next.csv"), status=3)
     assert alerts(lab) == 2 * [("firing", 4, 1110)]
     assert [float(word) for word in monitor.stdout.split()] == [5520, 2002 * MS]
+    for _ in range(2):  # what a replay has recorded may be replaced
+        assert replay(lab, watch(every="100ms", output=Code('pmu.record "both.db"')), "in.csv", "next.csv").stderr == ""
+    replay(lab, script, "both.db")
+    assert alerts(lab) == 2 * [("firing", 4, 1110)]
 
 
 def test_events_are_found_under_other_spellings(lab):
@@ -88,7 +92,7 @@ def test_files_with_other_events_and_scales_add_up(lab):
     (watch(), ["in.csv", "missing.csv"], 1, "missing.csv"),
     (watch(), ["-q"], 2, "no file is given"),
     (watch(), ["--nonsense", "in.csv"], 2, "unknown option --nonsense"),
-])
+], ids=["nothing", "alert", "typo", "syntax", "missing", "no-file", "option"])
 def test_refusals_leave_the_outputs_alone(lab, script, args, status, message):
     perf_csv(lab)
     lab.write("out.csv", "precious")
