@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "run/replay_head.h"
 
 /* How well a track suits a watch. The earlier a line, the more it weighs. */
@@ -21,14 +22,29 @@ bool pl_head_owns(const struct pl_head *head, const struct pl_track *track)
     return track && track->name && !strcmp(track->name, head->watch->spec.name);
 }
 
-/* In whole intervals of the track. A text file's length of interval is only an estimate. */
+static uint64_t round_up(uint64_t ns, uint64_t step)
+{
+    return (ns + step - 1) / step * step;
+}
+
+/* How many of its intervals make that long, or 0. A text file's `every` is only an estimate. */
+static uint64_t steps_in(uint64_t ns, const struct pl_track *track)
+{
+    uint64_t step = track->schema.every_ns, count = (ns + step / 2) / step;
+    uint64_t miss = MAX(count * step, ns) - MIN(count * step, ns);
+
+    if (miss <= (pl_track_is_text(track) ? ns / 50 : 0))
+        return count;
+    /* All of it fits into one. */
+    return track->end_ns - track->start_ns <= ns ? round_up(ns, step) / step : 0;
+}
+
 static uint64_t fit_every(uint64_t wanted, const struct pl_track *track)
 {
-    uint64_t step = track->schema.every_ns, nearest = (wanted + step / 2) / step * step;
+    /* A run of stat with no -I is one interval, however long that was meant to be. */
+    uint64_t whole = round_up(track->end_ns - track->start_ns, PL_MS);
 
-    if (pl_track_is_text(track) && MAX(nearest, wanted) - MIN(nearest, wanted) <= wanted / 50)
-        return wanted;
-    return (wanted + step - 1) / step * step;
+    return steps_in(wanted, track) ? wanted : MIN(round_up(wanted, track->schema.every_ns), whole);
 }
 
 static void weigh(const struct pl_head *head, const struct pl_track *track, int64_t merits[MERITS])
@@ -193,21 +209,18 @@ static void settle_per(struct pl_head *head, bool given)
                        spec->name, pl_per_names[head->declared_per], pl_per_names[spec->per]);
 }
 
-static uint64_t round_up(uint64_t ns, uint64_t step)
-{
-    return (ns + step - 1) / step * step;
-}
-
 static void settle_every(struct pl_head *head)
 {
     struct pl_watch_spec *spec = &head->watch->spec;
-    const struct pl_track *coarsest = head->chosen[0];
+    uint64_t step = 0;
 
-    for (size_t i = 1; i < head->chosen_count; i++) {
-        if (head->chosen[i]->schema.every_ns > coarsest->schema.every_ns)
-            coarsest = head->chosen[i];
+    for (size_t i = 0; i < head->chosen_count; i++) {
+        uint64_t every = fit_every(head->declared_every_ns, head->chosen[i]);
+
+        if (every > spec->every_ns)
+            step = MIN(every, head->chosen[i]->schema.every_ns);
+        spec->every_ns = MAX(spec->every_ns, every);
     }
-    spec->every_ns = fit_every(spec->every_ns, coarsest);
     if (spec->every_ns == head->declared_every_ns)
         return;
     for (size_t i = 0; i < spec->outputs.count; i++)
@@ -215,7 +228,7 @@ static void settle_every(struct pl_head *head)
     pl_replay_tell(head->watch->session->replay, PMULUA_WARNING,
                    "%s: the file has intervals of %s, which are never split, so every is %s and "
                    "not %s",
-                   spec->name, pl_format_duration(coarsest->schema.every_ns).text,
+                   spec->name, pl_format_duration(step).text,
                    pl_format_duration(spec->every_ns).text,
                    pl_format_duration(head->declared_every_ns).text);
 }
@@ -307,9 +320,9 @@ void pl_replay_fit_alert(struct pl_rule *rule)
 void pl_head_pace(struct pl_head *head)
 {
     uint64_t every = head->watch->spec.every_ns, step = head->track->schema.every_ns;
-    bool fits = fit_every(every, head->track) == every;
+    uint64_t fits = steps_in(every, head->track);
 
-    head->slots_in = fits ? (every + step / 2) / step : every;
+    head->slots_in = fits ? fits : every;
     head->slots_out = fits ? 1 : step;
     if (!fits)
         pl_replay_tell(head->watch->session->replay, PMULUA_WARNING,

@@ -39,9 +39,11 @@ static bool has_names(const struct pl_track *track)
 bool pl_track_gives(const struct pl_track *track, enum pl_per per)
 {
     enum pl_per own = track->schema.per;
+    /* Only perf's times start at 0, and it does not say whose a thread is. */
+    bool has_pids = track->start_ns || !track->end_ns;
 
     return per == own || per == PL_PER_TOTAL || (per == PL_PER_NAME && has_names(track)) ||
-           (per == PL_PER_PROCESS && own == PL_PER_THREAD);
+           (per == PL_PER_PROCESS && own == PL_PER_THREAD && has_pids);
 }
 
 static void list_if(struct pl_buf *keys, bool holds, const char *key)

@@ -124,7 +124,7 @@ def test_rotated_pieces_continue_and_other_runs_start_afresh(lab):
     monitor = lab.start(watch(process=job.pid, per="total", every="5ms", output=outputs) + alerts)
     for pieces in 1, 2, 3:
         job.do("faults 1000")
-        monitor.until(lambda: len(list(lab.folder.glob("run-*.db"))) >= pieces, "a rotation")
+        monitor.until(lambda: min(len(list(lab.folder.glob(p))) for p in ("run-*.db", "out-*.csv")) >= pieces, "a rotation")
     monitor.stop()
     pieces = sorted((path.name for path in lab.folder.glob("run*.db")), reverse=True)
     texts = [path.name for path in lab.folder.glob("out*.csv")]
