@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cost
 import latency
+import page
 import recording
 import startup
 import stream
@@ -19,7 +20,7 @@ import top
 from common import Bench
 
 BENCHMARKS = {"cost": cost.run, "latency": latency.run, "startup": startup.run,
-              "recording": recording.run, "stream": stream.run, "top": top.run}
+              "recording": recording.run, "page": page.run, "stream": stream.run, "top": top.run}
 
 
 def main() -> int:

@@ -62,7 +62,8 @@ def is_all_there(browser: Browser, recording: Path) -> bool:
     print(f"  {'saving every row as CSV':46}{time.perf_counter() - began:8.2f} s")
     with saved.open() as file, contextlib.closing(sqlite3.connect(recording)) as db:
         next(file)
-        wanted = db.execute('SELECT mono_ns, pid, "task-clock", "page-faults", "minor-faults" FROM load')
+        wanted = db.execute("SELECT mono_ns, 1000 + identity, v0, v1, v2 FROM rows_1 "
+                            "CROSS JOIN intervals ON id = interval")
         for row in wanted:
             cells = next(file, ",0,,,,0,,0,0,0").split(",")
             if tuple(int(cells[i]) for i in (1, 5, 7, 8, 9)) != row:

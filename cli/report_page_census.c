@@ -13,7 +13,7 @@ enum {
     FEW_ROWS = 300000,
     FEW_BINS = 64,
     ENOUGH_BINS = 256,
-    MOST_BINS = 2048
+    MOST_BINS = 1024
 };
 
 int page_lane_init(struct page_lane *lane, const struct pl_track *track, uint64_t origin_ns)

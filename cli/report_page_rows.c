@@ -285,10 +285,9 @@ static int close_chunk(struct page_lane *lane, FILE *out)
     }
     if (!detail->size)
         return 0;
-    fprintf(out, "<script type=\"text/plain\" id=\"rows-%zu-%zu\">", lane->track->index,
-            lane->chunks++);
+    fprintf(out, "<template id=\"rows-%zu-%zu\">", lane->track->index, lane->chunks++);
     write_base64(out, detail);
-    fputs("</script>\n", out);
+    fputs("</template>\n", out);
     pl_buf_clear(detail);
     return 0;
 }
@@ -326,8 +325,8 @@ int page_lane_finish(struct page_lane *lane, FILE *out)
 {
     int result = close_chunk(lane, out);
 
-    fprintf(out, "<script type=\"text/plain\" id=\"overview-%zu\">", lane->track->index);
+    fprintf(out, "<template id=\"overview-%zu\">", lane->track->index);
     write_base64(out, &lane->folds[PAGE_OVERVIEW].bytes);
-    fputs("</script>\n", out);
+    fputs("</template>\n", out);
     return result;
 }

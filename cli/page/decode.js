@@ -17,7 +17,7 @@ const MOST_KEPT_CELLS = 16e6;
 class Bytes {
   /** @param {string} id */
   constructor(id) {
-    this.text = atob(byId(id, HTMLScriptElement).text);
+    this.text = atob(byId(id, HTMLTemplateElement).content.textContent ?? "");
     this.at = 0;
     this.scratch = new DataView(new ArrayBuffer(8));
   }

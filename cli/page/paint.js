@@ -18,6 +18,7 @@ class Painter {
     this.graph = graph;
     this.scene = scene;
     this.area = graph.getArea();
+    this.edges = scene.bins.map(({ start, end }) => [this.x(start), this.x(end)]);
   }
 
   /** @param {number} ns */
@@ -33,13 +34,12 @@ class Painter {
 
   /** @param {number[]} low @param {number[]} high */
   band(low, high) {
-    const { pen, graph } = this;
-    pen.beginPath();
-    this.scene.bins.forEach(({ start, end }, i) => {
-      const top = graph.toDomYCoord(high[i]);
-      if (high[i] > low[i]) pen.rect(this.x(start), top, this.x(end) - this.x(start), graph.toDomYCoord(low[i]) - top);
+    const zero = this.graph.toDomYCoord(0), top = this.graph.toDataYCoord(this.area.y);
+    const unit = (zero - this.area.y) / top;
+    // One path of them all would take several times as long to fill.
+    this.edges.forEach(([left, right], i) => {
+      if (high[i] > low[i]) this.pen.fillRect(left, zero - high[i] * unit, right - left, (high[i] - low[i]) * unit);
     });
-    pen.fill();
   }
 
   stack() {
@@ -124,7 +124,7 @@ class Painter {
     pen.clip();
     if (scene.stacked) this.stack();
     for (const { tone, low, high } of scene.stacked ? [] : scene.lines) {
-      this.dip(tone, scene.lines.length > 3 ? 0.09 : 0.18);
+      this.dip(tone, Math.min(0.18, 0.45 / scene.lines.length));
       this.band(low, high);
     }
     this.doubts();

@@ -56,8 +56,9 @@ class Fold {
   /** @param {Float64Array} cells @param {number} at */
   learn(cells, at) {
     const series = cells[at + SERIES], before = this.resting.get(series) ?? this.zeros;
-    const moved = this.shape.levels.some(
-      (cell) => this.shape.setsLevel(cells, at, cell) && !Object.is(cells[at + cell], before[cell]));
+    let moved = false;
+    for (const cell of this.shape.levels)
+      moved ||= this.shape.setsLevel(cells, at, cell) && !Object.is(cells[at + cell], before[cell]);
     if (cells[at + FLAGS] & GONE) this.resting.delete(series);
     else this.resting.set(series, moved ? this.rest(cells, at) : before);
   }

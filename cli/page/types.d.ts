@@ -111,6 +111,7 @@ declare class Dygraph {
   toDomXCoord(x: number): number;
   toDomYCoord(y: number): number;
   toDataXCoord(x: number): number;
+  toDataYCoord(y: number): number;
   resize(): void;
   destroy(): void;
 }

@@ -35,7 +35,7 @@ class WatchView {
     this.legend = make("div", "legend");
     this.flags = make("div", "flags");
     this.stack = stackedColumn(info) < 0 ? undefined :
-      new Chart(choice, "CPU share", `stacked; 100% is one CPU${info.cpus ? ` of ${info.cpus}` : ""}`, "%");
+      new Chart(choice, "CPU share", "stacked, in percent of one CPU", "%");
     this.columns = info.columns.map((column) => chartFor(choice, column));
     this.charts = this.stack ? [this.stack, ...this.columns] : this.columns;
     this.table = new RangeTable(choice, this.track, this.cast);

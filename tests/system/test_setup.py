@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from lab import NOBODY, SOURCE, Lab, can_count, machine, paranoia, parse_csv, pick, watch
+from lab import NOBODY, SOURCE, Code, Lab, can_count, machine, paranoia, parse_csv, pick, watch
 
 BUILD_PATIENCE = 600
 GENERATED = ("build*", ".git", "configure", "config.*", "autom4te.cache", "aclocal.m4", "Makefile",
@@ -38,6 +38,13 @@ def test_the_plain_build_installs_under_its_prefix_alone(lab):
     run(f"./configure --prefix={prefix} CFLAGS=-O0 --with-collectd-plugindir=/usr/lib/collectd && "
         f"make install-collectdLTLIBRARIES DESTDIR={root}", shell=True, cwd=checkout)
     assert (root / "usr/lib/collectd/pmulua.so").exists()
+
+    run("./configure CFLAGS=-O0 --without-dygraphs && make pmulua", shell=True, cwd=checkout)
+    lab.run(watch(events="proc/rss/", output=Code('pmu.record "run.db"')), "--", "true")
+    refused = subprocess.run([checkout / "pmulua", "report", "run.db", "-o", "run.html"], cwd=lab.folder,
+                             capture_output=True, text=True)
+    assert refused.returncode == 1 and "install libjs-dygraphs" in refused.stderr
+    assert not (lab.folder / "run.html").exists()
 
     shutil.rmtree(checkout)
     if machine()["own_processes"]:
