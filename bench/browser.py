@@ -102,7 +102,8 @@ class Browser:
         path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
     def texts(self, selector: str) -> list[str]:
-        return list(self.run(f"[...document.querySelectorAll({json.dumps(selector)})].map(it => it.textContent)"))
+        return list(self.run(f"[...document.querySelectorAll({json.dumps(selector)})].map("
+                             "it => it.textContent)"))
 
     def table(self, selector: str) -> list[list[str]]:
         """Each cell's first part: a total without its peak."""
@@ -114,8 +115,8 @@ class Browser:
             it.scrollIntoView({{block: "center"}}); it.getBoundingClientRect().toJSON() }}"""))
 
     def mouse(self, kind: str, x: float, y: float, held: bool = False, clicks: int = 1) -> None:
-        self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", x=x, y=y, buttons=int(held), clickCount=clicks,
-                  button="left" if held or kind == "Released" else "none")
+        self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", x=x, y=y, buttons=int(held),
+                  clickCount=clicks, button="left" if held or kind == "Released" else "none")
 
     def drag(self, x: float, to: float, y: float, clicks: int = 1) -> None:
         self.mouse("Moved", x, y)

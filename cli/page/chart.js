@@ -141,7 +141,8 @@ class Chart {
     this.tip.replaceChildren(
       make("p", "", make("b", "", `${secondsText(end, (end - start) / 10)} s`),
         ` ends ${counted(count, "interval")}, ${lengthText(end - start)}`),
-      rows.length ? make("table", "", ...(folded ? [make("tr", "", ...head)] : []), ...rows) : make("p", "", "No value"),
+      rows.length ? make("table", "", ...(folded ? [make("tr", "", ...head)] : []), ...rows) :
+        make("p", "", "No value"),
       make("p", "doubt", doubts.filter(Boolean).join(", ")));
   }
 
@@ -172,7 +173,8 @@ class Chart {
     this.element.classList.toggle("unknown", Boolean(problem));
     this.remarks.replaceChildren(
       ...scene.thresholds.map((it) => make("span", "threshold", it.text)),
-      make("span", "peak", problem || (isBlank ? "no values here" : scene.stacked ? "" : `peak ${inShort(peak, this.unit)}`)));
+      make("span", "peak",
+        problem || (isBlank ? "no values here" : scene.stacked ? "" : `peak ${inShort(peak, this.unit)}`)));
   }
 
   /** @param {Scene} scene */

@@ -54,7 +54,8 @@ function csvTimes(run, info, { end, offset, ns }) {
  */
 async function csvOf(run, track, rows, tell) {
   const { info, shape } = track, identities = info.series.map((who) => fieldsOf(info, who, csvText));
-  const header = ["time,mono_ns,duration_ns,coverage,flags", ...info.fields, ...info.columns.map((it) => csvText(it.name))];
+  const header = ["time,mono_ns,duration_ns,coverage,flags",
+                  ...info.fields, ...info.columns.map((it) => csvText(it.name))];
   const parts = [];
   let lines = [`${header.join()}\n`], times = "", last;
   for (const row of rows) {

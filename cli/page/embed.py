@@ -35,7 +35,7 @@ def frame(dygraphs: str, licence: str, files: list[str]) -> list[str]:
     parts["policy"] = (f"default-src 'none'; script-src {digest(parts['library'])} {digest(parts['script'])};"
                        f" style-src {digest(parts['style'])}; img-src data:; base-uri 'none';"
                        " form-action 'none'")
-    return [re.sub(r"@(\w+)@", lambda name: parts[name[1]], half)
+    return [re.sub(r"@(\w+)@", lambda name: parts[str(name[1])], half)
             for half in joined(".html").split("@rows@\n")]
 
 

@@ -6,22 +6,27 @@
  * @param {Choice} choice
  */
 function notesOf({ recording, run, tracks }) {
-  const notes = [], remedy = "make a report of a shorter time with --from and --to, or of fewer processes with --process";
+  const notes = [];
+  const remedy = "make a report of a shorter time with --from and --to, or of fewer processes with --process";
   if (recording.options.length) notes.push(`This is part of the recording: ${legible(recording.options.join(" "))}`);
   if (recording.runs[run]?.complete === false)
     notes.push("This run was still being recorded, or was cut off, so its last moments may be missing.");
   for (const { name, fold, rows, every, crowded, lostIntervals } of tracks) {
     if (fold > 1)
       notes.push(`The ${inFull(rows)} rows of ${legible(name)} are too many for one page, so they were folded, ` +
-        `${inFull(fold)} intervals (${lengthText(fold * every)}) at a time. Totals and peaks are kept. For single rows, ${remedy}.`);
+        `${inFull(fold)} intervals (${lengthText(fold * every)}) at a time. Totals and peaks are kept. ` +
+        `For single rows, ${remedy}.`);
     if (crowded)
-      notes.push(`${legible(name)} has too many identities for one page, so the later ones are summed as “other”. To tell them apart, ${remedy}.`);
+      notes.push(`${legible(name)} has too many identities for one page, so the later ones are summed as ` +
+        `“other”. To tell them apart, ${remedy}.`);
     if (lostIntervals)
-      notes.push(`${legible(name)} lost records in ${counted(lostIntervals, "interval")}, striped in red. Totals may be too low.`);
+      notes.push(`${legible(name)} lost records in ${counted(lostIntervals, "interval")}, striped in red. ` +
+        "Totals may be too low.");
   }
-  for (const [count, kept, noun] of /** @type {const} */ (
-    [[recording.markCount, recording.marks.length, "mark"], [recording.alertCount, recording.alerts.length, "alert"]])) {
-    if (count > kept) notes.push(`Only the first ${inFull(kept)} of ${counted(count, noun)} are here. For the rest, ${remedy}.`);
+  for (const noun of /** @type {const} */ (["mark", "alert"])) {
+    const count = recording[`${noun}Count`], kept = recording[`${noun}s`].length;
+    if (count > kept)
+      notes.push(`Only the first ${inFull(kept)} of ${counted(count, noun)} are here. For the rest, ${remedy}.`);
   }
   return notes;
 }
@@ -73,6 +78,7 @@ function start(main) {
 try {
   start(byId("main", HTMLElement));
 } catch (error) {
-  byId("main", HTMLElement).replaceChildren(make("p", "card empty", `The report cannot be shown (${error}). Make it again.`));
+  byId("main", HTMLElement).replaceChildren(
+    make("p", "card empty", `The report cannot be shown (${error}). Make it again.`));
   throw error;
 }

@@ -32,9 +32,11 @@ function momentsOf({ recording, run, tracks, matches }) {
     firing.delete(key);
     if (open && !alert.firing) continue;
     /** @type {Moment} */
-    const moment = { kind: "alert", name: legible(alert.name), at: alert.at, until: alert.at, text: legible(alert.text), alert };
+    const moment =
+      { kind: "alert", name: legible(alert.name), at: alert.at, until: alert.at, text: legible(alert.text), alert };
     moments.push(moment);
-    const declared = tracks.some((it) => it.id === alert.track && it.limits.some((limit) => limit.alert === alert.name));
+    const declared =
+      tracks.some((it) => it.id === alert.track && it.limits.some((limit) => limit.alert === alert.name));
     if (alert.firing && declared) moment.until = Infinity;
     if (alert.firing) firing.set(key, moment);
   }
@@ -44,7 +46,8 @@ function momentsOf({ recording, run, tracks, matches }) {
 /** @param {TrackInfo} info @param {number} index @returns {Threshold[]} */
 function thresholdsOf(info, index) {
   const column = info.columns[index];
-  return info.limits.filter((it) => it.column === index).flatMap(({ alert, kind, value, isRate, window, sustained }) => {
+  const limits = info.limits.filter((it) => it.column === index);
+  return limits.flatMap(({ alert, kind, value, isRate, window, sustained }) => {
     if (value === null || kind === "absent" || kind === "when") return [];
     if (kind === "budget") {
       const amount = column.kind === "clock" ? lengthText(value) : inShort(value, plainUnit(column));

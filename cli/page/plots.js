@@ -126,8 +126,11 @@ function extendStack(stack, fold, cast, wanted) {
  */
 function* foldsIn(track, span, pixels) {
   const fold = new Fold(track, span.from), pixel = (span.to - span.from) / pixels;
-  const size = track.overview.filter((bin) => bin.end > span.from && bin.start < span.to).reduce(
-    (sum, bin) => sum + (bin.count / track.info.fold) * (1 + bin.cells.length / track.shape.width), 0);
+  let size = 0;
+  for (const { count, cells } of track.overview.filter((bin) => bin.end > span.from && bin.start < span.to)) {
+    size += count / track.info.fold;
+    for (let at = 0; at < cells.length; at += track.shape.width) size += cells[at + LINES];
+  }
   const widest = size > FEW_ROWS ? (span.to - span.from) / 128 : pixel;
   /**
    * A bin would hide the gaps in it.

@@ -14,7 +14,8 @@ class PagedTable {
     this.number.setAttribute("aria-label", "Page");
     this.number.addEventListener("change", () => this.turnTo(Math.floor(this.number.valueAsNumber || 1) - 1));
     this.back = [button("", () => this.turnTo(0), "First"), button("", () => this.turnTo(this.page - 1), "Previous")];
-    this.on = [button("", () => this.turnTo(this.page + 1), "Next"), button("last", () => this.turnTo(Infinity), "Last")];
+    this.on = [button("", () => this.turnTo(this.page + 1), "Next"),
+               button("last", () => this.turnTo(Infinity), "Last")];
     this.pager = make("div", "pager", this.status, make("span", "buttons", ...this.back, this.number, ...this.on));
     this.element = make("div", "", make("div", "scroller", this.table), this.pager);
     this.page = this.count = 0;
@@ -124,7 +125,8 @@ class RangeTable {
     const amount = (column, value) => (column.kind === "clock" ? inMilliseconds(value) : inFull(value));
     /** @param {number} series */
     const cellsOf = (series) => {
-      const who = info.series[series], tone = this.cast.tones.get(series) ?? (who.special === IDLE ? "idle" : "others");
+      const who = info.series[series];
+      const tone = this.cast.tones.get(series) ?? (who.special === IDLE ? "idle" : "others");
       return [
         make("td", "text name", identityButton(this.choice, who, tone)),
         ...info.columns.map((column, i) => make("td", "", make("span", "", amount(column, totals.value(series, i))),
@@ -145,7 +147,8 @@ class RangeTable {
   /** @param {boolean[]} wanted @param {number} total */
   listRows(wanted, total) {
     const { track, track: { info, shape }, choice: { span } } = this;
-    const head = [make("th", "text", "end", make("small", "", ", s")), make("th", "", "duration", make("small", "", ", ms")),
+    const head = [make("th", "text", "end", make("small", "", ", s")),
+      make("th", "", "duration", make("small", "", ", ms")),
       make("th", "", "coverage"), ...["flags", ...info.fields].map((name) => make("th", "text", name)),
       ...info.columns.map((column) => make("th", "", ...headingOf(column, "ns")))];
     this.table.show(head, total, (first, count) => {

@@ -17,13 +17,15 @@ const SCOPE_TEXTS = {
 /** @param {Choice} choice @param {Column} column */
 function chartFor(choice, column) {
   const name = legible(column.name), title = READING_TITLES[column.reading];
-  const kind = { count: "per second", clock: "percent of one CPU", level: "", metric: "metric", script: "the script's metric" };
+  const kind =
+    { count: "per second", clock: "percent of one CPU", level: "", metric: "metric", script: "the script's metric" };
   return new Chart(choice, title ?? name, title ? name : kind[column.kind], chartUnit(column));
 }
 
 /** @param {Column} column */
 function problemOf(column) {
-  return legible(column.problem) || (isEvent(column) && !column.countable ? "could not be counted on that machine" : "");
+  if (column.problem) return legible(column.problem);
+  return isEvent(column) && !column.countable ? "could not be counted on that machine" : "";
 }
 
 class WatchView {
@@ -47,8 +49,10 @@ class WatchView {
     }, { rootMargin: "600px" });
     for (const chart of this.charts.slice(EAGER_CHARTS)) this.observer.observe(chart.element);
 
-    const facts = [SCOPE_TEXTS[info.scope], info.per === "total" ? "in total" : `by ${info.per}`, `every ${lengthText(info.every)}`];
-    const body = info.intervals ? [this.legend, this.flags, ...this.charts.map((it) => it.element), this.table.element] :
+    const facts = [SCOPE_TEXTS[info.scope], info.per === "total" ? "in total" : `by ${info.per}`,
+                   `every ${lengthText(info.every)}`];
+    const body = info.intervals ?
+      [this.legend, this.flags, ...this.charts.map((it) => it.element), this.table.element] :
       [make("p", "empty", "This watch has no intervals here.")];
     this.element = make("section", "card watch",
       make("h2", "", legible(info.name), make("small", "", facts.join(", "))), ...body);
@@ -59,14 +63,16 @@ class WatchView {
     const { cast, choice, track: { info } } = this;
     /** @param {boolean} applies @param {string} tone @param {string} text */
     const key = (applies, tone, text) => (applies ? [make("span", `key ${tone}`, swatch(tone), text)] : []);
+    const grain = bins.some((it) => it.count > 1) ? "Lines are peaks; bands reach to lows" : "Each step is one row";
+    const nothing = choice.filter ? "Nothing here matches the filter" : "No rows here";
     keepingFocus(this.legend, () => this.legend.replaceChildren(
       ...[...cast.tones].map(([series, tone]) => identityButton(choice, info.series[series], tone)),
       ...key(cast.others > 0, "others", counted(cast.others, "other")),
       ...stack.flatMap(({ tone, label }) => key(tone === "idle" || tone === "filtered", tone, label)),
-      ...key(bins.some((it) => it.coverage < LOW_COVERAGE && !(it.flags & LOST)), "thin", `coverage below ${100 * LOW_COVERAGE}%`),
+      ...key(bins.some((it) => it.coverage < LOW_COVERAGE && !(it.flags & LOST)), "thin",
+        `coverage below ${100 * LOW_COVERAGE}%`),
       ...key(bins.some((it) => it.flags & LOST), "lost", "records lost"),
-      make("span", "key grain", !cast.tones.size ? (choice.filter ? "Nothing here matches the filter" : "No rows here") :
-        bins.some((it) => it.count > 1) ? "Lines are peaks; bands reach to lows" : "Each step is one row")));
+      make("span", "key grain", cast.tones.size ? grain : nothing)));
   }
 
   /** @param {Moment[]} all */
@@ -80,7 +86,8 @@ class WatchView {
     const plots = plotsOf(track, span, this.cast, wanted, pixels), { bins } = plots;
     this.showLegend(plots);
     this.flags.replaceChildren(...flagsOf(moments, span, pixels));
-    for (const kind of ["mark", "alert"]) this.flags.classList.toggle(`${kind}s`, moments.some((it) => it.kind === kind));
+    for (const kind of ["mark", "alert"])
+      this.flags.classList.toggle(`${kind}s`, moments.some((it) => it.kind === kind));
     this.stack?.show({ span, bins, lines: plots.stack, stacked: true, moments, thresholds: [] }, "");
     this.columns.forEach((chart, i) => chart.show({
       span, bins, lines: plots.lines[i], stacked: false, thresholds: thresholdsOf(info, i),

@@ -145,7 +145,8 @@ def test_a_spike_of_one_row_is_seen_and_dragged_down_to(lab, browser):
     check(1, 16000)
     assert totals(browser)["All 20"][::2] == [33600, 210]
     for _ in range(3):
-        first, last = (browser.run(f"document.getElementById('{end}').valueAsNumber") for end in ("from", "to"))
+        first, last = (browser.run(f"document.getElementById('{end}').valueAsNumber")
+                       for end in ("from", "to"))
         share = (12.0005 - first) / (last - first)
         (left, y), (right, _) = x_of(browser, 1, share - 0.04), x_of(browser, 1, share + 0.04)
         browser.drag(left, right, y)
@@ -158,7 +159,8 @@ def test_a_spike_of_one_row_is_seen_and_dragged_down_to(lab, browser):
     browser.enter("#filter", "1003, job-2?")
     first, last = span()
     assert [(row["pid"], row["page-faults"]) for row in parse_csv(browser.download(".save").read_text())] == [
-        (1000 + p, 900 if (n, p) == (12001, 3) else (n + p) % 7) for n in range(first, last + 1) for p in (3, 20)]
+        (1000 + p, 900 if (n, p) == (12001, 3) else (n + p) % 7) for n in range(first, last + 1)
+        for p in (3, 20)]
     browser.click(f"{chart(2)} .plot", clicks=2)
     assert span() == (1, 16000)
     browser.click("button.rows")
@@ -253,11 +255,13 @@ def test_runs_options_and_empty_recordings(lab, browser):
     show(lab, browser)
     for faults, name in (1000, "first"), (2000, "second"):
         assert browser.texts(".watch h2")[0].startswith(name)
-        assert faults < sum(cells[0] for who, cells in totals(browser).items() if who.startswith(name)) < faults + 500
+        counted = sum(cells[0] for who, cells in totals(browser).items() if who.startswith(name))
+        assert faults < counted < faults + 500
         browser.run("{ const it = document.getElementById('run'); it.selectedIndex = 1;"
                     "it.dispatchEvent(new Event('change')) }")
     show(lab, browser, "--process", "absent")
-    assert browser.texts("#notes li, .grain") == ["This is part of the recording: --process absent", "No rows here"]
+    assert browser.texts("#notes li, .grain") == [
+        "This is part of the recording: --process absent", "No rows here"]
     for sql, text in (("DELETE FROM intervals", "This watch has no intervals here."),
                       ("DELETE FROM watches; DELETE FROM runs", "Nothing was recorded.")):
         assert browser.complaints() == []
