@@ -11,6 +11,7 @@
  *   - `scope` is PROCESS where rows name tasks, CGROUP for cgroups, and otherwise SYSTEM, whatever
  *     was watched. There are no codings, limits, machine, peeks or alerts. JSON Lines has marks and
  *     clocks. `cpus` is known only where the rows are CPUs.
+ *   - `zeros` is set for perf's forms, and for no other.
  *
  * Columns
  *   - All are events, named as written, with no formulas. In our own files any of them may really
@@ -35,6 +36,7 @@
  *     PL_PRESENT while an identity has been seen and has not exited.
  *   - Rows have their public flags, PL_GONE with PL_EXIT, and PL_RAN unless perf says that they
  *     slept. A process that sleeps from the start is not in our files, and so not on the tape.
+ *   - In a batch that has rows, a sleeping process has one without PL_RAN to repeat its level.
  */
 #ifndef PL_IMPORT_IMPORT_H
 #define PL_IMPORT_IMPORT_H

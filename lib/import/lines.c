@@ -120,7 +120,6 @@ static int spool(struct pl_lines *lines, const iconv_t *coder, struct pl_error *
     int status = copy(lines->fd, fd, coder, error);
     close(lines->fd);
     lines->fd = fd;
-    lines->first = 0;
     lines->size = (uint64_t)lseek(fd, 0, SEEK_CUR);
     return status;
 }
@@ -131,7 +130,7 @@ static int decode(struct pl_lines *lines, const char *encoding, struct pl_error 
 
     if ((intptr_t)coder == -1)
         return pl_fail(error, EILSEQ, "it is in %s, which iconv lacks; save it as UTF-8", encoding);
-    lseek(lines->fd, (off_t)lines->first, SEEK_SET);
+    lseek(lines->fd, 0, SEEK_SET);
     int status = spool(lines, &coder, error);
     iconv_close(coder);
     return status;
@@ -139,7 +138,7 @@ static int decode(struct pl_lines *lines, const char *encoding, struct pl_error 
 
 static struct pl_span read_head(const struct pl_lines *lines, char *block)
 {
-    ssize_t got = pread(lines->fd, block, BLOCK, (off_t)lines->first);
+    ssize_t got = pread(lines->fd, block, BLOCK, 0);
 
     return (struct pl_span){block, (size_t)MAX(got, 0)};
 }
@@ -172,7 +171,7 @@ int pl_lines_open(struct pl_lines *lines, const char *path, struct pl_error *err
     head = read_head(lines, block);
     /* Where there are LFs, a lone CR is a name's or a progress bar's. */
     lines->newline = pl_span_find(head, "\r") && !pl_span_find(head, "\n") ? '\r' : '\n';
-    pl_lines_seek(lines, lines->first, 1);
+    pl_lines_seek(lines, 0, 1);
     return 0;
 }
 

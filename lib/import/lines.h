@@ -12,9 +12,9 @@ enum {
 
 struct pl_lines {
     int fd;
-    uint64_t first, size; /* where its text starts, and where it ended when it was opened */
-    bool is_database;     /* it is SQLite's, and has no lines */
-    bool is_copy;         /* of a pipe */
+    uint64_t size;    /* when it was opened */
+    bool is_database; /* it is SQLite's, and has no lines */
+    bool is_copy;     /* of a pipe */
     /* Of the line that was given last. */
     uint64_t offset, number;
     bool unfinished; /* nothing ends it */

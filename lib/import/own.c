@@ -150,6 +150,8 @@ static int read_row(struct pl_parser *parser, const struct pl_span *names, size_
     for (enum pl_role role = PL_ROLE_NAME; is_csv && parser->pass.padded && role <= PL_ROLE_WATCH;
          role++)
         parts[role] = pl_span_trim(parts[role]);
+    for (size_t i = 0; (item->flags & PL_EXIT) && i < line.size; i++)
+        item->hash = item->hash * 131 + (unsigned char)line.at[i];
     item->timed = true;
     item->per = per_of(parts);
     item->watch = parts[PL_ROLE_WATCH];
@@ -286,8 +288,10 @@ static int keep_header(struct pl_parser *parser, char separator, struct pl_error
         pl_buf_free(&text);
         return pl_no_memory(error);
     }
-    bool same = pass->form == pl_own_csv && text.size == parser->header_text.size &&
-                !memcmp(text.data, parser->header_text.data, text.size);
+    bool same =
+        pass->form == pl_own_csv &&
+        pl_span_equals((struct pl_span){text.data, text.size},
+                       (struct pl_span){parser->header_text.data, parser->header_text.size});
     pl_buf_free(&parser->header_text);
     parser->header_text = text;
     for (size_t i = 0, at = 0; i < count; at += parser->header[i++].size + 1) {

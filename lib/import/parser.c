@@ -107,12 +107,12 @@ void pl_parser_value(struct pl_parser *parser, struct pl_span text, struct pl_ce
 static int hex_byte(struct pl_span text)
 {
     static const char digits[] = "0123456789abcdef";
-    const char *high, *low;
 
-    if (text.size < 4 || !pl_span_begins(text, "\\x") || !(high = memchr(digits, text.at[2], 16)) ||
-        !(low = memchr(digits, text.at[3], 16)))
+    if (text.size < 4 || !pl_span_begins(text, "\\x"))
         return 0;
-    return (int)((high - digits) * 16 + (low - digits));
+    size_t high = (size_t)(strchrnul(digits, text.at[2]) - digits),
+           low = (size_t)(strchrnul(digits, text.at[3]) - digits);
+    return high < 16 && low < 16 ? (int)(high * 16 + low) : 0;
 }
 
 struct pl_span pl_name_restore(struct pl_buf *room, struct pl_span name, bool guarded,
@@ -279,7 +279,7 @@ int pl_parser_rewind(struct pl_parser *parser, struct pl_error *error)
         pl_lines_seek(&parser->lines, parser->known.header_offset, 1);
         status = step(parser, error);
     }
-    pl_lines_seek(&parser->lines, parser->lines.first, 1);
+    pl_lines_seek(&parser->lines, 0, 1);
     return status < 0 ? status : 0;
 }
 
@@ -294,7 +294,7 @@ static int refuse_empty(const struct pl_parser *parser, struct pl_error *error)
     if (pass->kept_notes && (pass->damaged || pass->form))
         return pl_fail(error, EINVAL, "%s rows cannot be read; %s", pass->rows ? "most" : "its",
                        parser->notes[pass->first_damage]);
-    if (pass->form || parser->lines.size == parser->lines.first)
+    if (pass->form || !parser->lines.size)
         return pl_fail(error, EINVAL, "it has no rows");
     return pl_fail(error, EINVAL,
                    "it is not a recording, pmulua's CSV with its header, JSON Lines with an object "

@@ -47,6 +47,7 @@ struct pl_item {
     bool in_cgroup;
     struct pl_span cgroup;
     unsigned flags;
+    uint64_t hash;       /* of the line, if it has PL_EXIT */
     double coverage;     /* NaN if the line has none */
     uint64_t running_ns; /* or 0 */
     double cpus_used;    /* what perf makes of a clock, or 0 */

@@ -130,11 +130,9 @@ int pl_rows_add(struct pl_text_tape *tape, struct pl_sheet *sheet, struct pl_err
         add_missing(sheet, member, row);
     if (pl_item_ends(item)) {
         row->flags |= PL_GONE;
-        pl_sheet_forget(sheet, member);
-    } else if (sheet->has_levels && !keep_levels(sheet, member, row)) {
-        return pl_no_memory(error);
+        return pl_sheet_leave(sheet, member, item) ? 0 : pl_no_memory(error);
     }
-    return 0;
+    return !sheet->has_levels || keep_levels(sheet, member, row) ? 0 : pl_no_memory(error);
 }
 
 void pl_rows_share(struct pl_text_tape *tape, double coverage)
@@ -172,6 +170,7 @@ int pl_rows_finish(struct pl_sheet *sheet, struct pl_error *error)
     const struct pl_member *member;
     unsigned common = PL_LOST;
 
+    pl_sheet_sweep(sheet);
     for (size_t i = 0; i < batch->count && common; i++)
         common &= pl_batch_at(batch, i)->flags;
     batch->flags |= common | PL_PRESENT;

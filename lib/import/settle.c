@@ -75,7 +75,8 @@ static int check_perf(struct pl_sheet *sheet, struct pl_feed *feed, struct pl_er
                        "line %" PRIu64 ": time goes back, and in order of time the intervals are "
                        "not those of one run; give each run a file of its own",
                        feed->disorder_line);
-    if (sheet->end_ns - sheet->first_end_ns > (double)every * ABSURD * (double)sheet->interval)
+    if ((double)(sheet->end_ns - sheet->first_end_ns) >
+        (double)every * ABSURD * (double)sheet->interval)
         return pl_fail(error, EINVAL,
                        "line %" PRIu64 ": the times that follow grow a millionfold, as when a "
                        "spreadsheet takes the point for a thousands separator; use the original",

@@ -95,6 +95,13 @@ static struct pl_member *enter(struct pl_sheet *sheet, const struct pl_item *ite
             free_member(member);
             return NULL;
         }
+    } else if (member->ended && member->last_row != item->hash) {
+        /* It is not the same row twice, so the pid is another's now. */
+        pl_identity_assign(&member->who, NULL);
+        member->ended = false;
+        member->interval = 0;
+        if (!name_member(sheet, member, item))
+            return NULL;
     } else if ((item->pid > 0 || item->tid > 0) && !pl_span_is(item->name, member->who->name) &&
                !name_member(sheet, member, item)) {
         return NULL;
@@ -159,10 +166,37 @@ struct pl_member *pl_sheet_owner(struct pl_sheet *sheet, const struct pl_item *i
     return enter(sheet, &cgroup, &again);
 }
 
-void pl_sheet_forget(struct pl_sheet *sheet, struct pl_member *member)
+bool pl_sheet_leave(struct pl_sheet *sheet, struct pl_member *member, const struct pl_item *item)
 {
-    pl_map_remove(&sheet->members, member->key, member->key_size);
-    free_member(member);
+    member->ended = true;
+    member->last_row = item->hash;
+    if (member->listed)
+        return true;
+    if (!PL_PUSH(sheet->leavers, sheet->leaver_count))
+        return false;
+    sheet->leavers[sheet->leaver_count - 1] = member;
+    return member->listed = true;
+}
+
+static void drop_leavers(struct pl_sheet *sheet)
+{
+    free(sheet->leavers);
+    sheet->leavers = NULL;
+    sheet->leaver_count = 0;
+}
+
+void pl_sheet_sweep(struct pl_sheet *sheet)
+{
+    for (size_t i = 0; i < sheet->leaver_count; i++) {
+        struct pl_member *member = sheet->leavers[i];
+
+        member->listed = false;
+        if (!member->ended)
+            continue;
+        pl_map_remove(&sheet->members, member->key, member->key_size);
+        free_member(member);
+    }
+    drop_leavers(sheet);
 }
 
 static void free_heading(void *value)
@@ -234,6 +268,7 @@ void pl_sheet_rewind(struct pl_sheet *sheet)
 {
     struct pl_member *member;
 
+    drop_leavers(sheet);
     /* perf's CPUs stay, so that one whose lines are missing is known to be. */
     if (!sheet->is_perf || sheet->per == PL_PER_THREAD || sheet->in_cgroups) {
         pl_map_clear(&sheet->members, free_member);

@@ -34,6 +34,8 @@ struct pl_member {
     struct pl_identity *who;
     uint64_t interval; /* the last in which it had a row, counted from 1 */
     bool is_new, is_part;
+    bool ended, listed; /* it has exited in that interval, and is among the sheet's `leavers` */
+    uint64_t last_row;  /* a hash of the row that said so */
     uint64_t seen[PL_BIT_WORDS], ever[PL_BIT_WORDS]; /* headings: in that interval, and in any */
     struct pl_reading *levels; /* the readings of its last row, if the sheet has a level */
     size_t key_size;
@@ -49,6 +51,8 @@ struct pl_sheet {
     struct pl_heading **headings;
     size_t heading_count, guess;
     struct pl_map by_name, members;
+    struct pl_member **leavers;
+    size_t leaver_count;
     uint64_t next_key;
     struct pl_buf key;
 
@@ -142,7 +146,10 @@ struct pl_member *pl_sheet_member(struct pl_sheet *sheet, const struct pl_item *
 /* Whose row a count of perf's is added to: its cgroup's, if it is that of a CPU in one. */
 struct pl_member *pl_sheet_owner(struct pl_sheet *sheet, const struct pl_item *item,
                                  struct pl_member *member);
-void pl_sheet_forget(struct pl_sheet *sheet, struct pl_member *member);
+/* Notes a last row. False without memory. */
+bool pl_sheet_leave(struct pl_sheet *sheet, struct pl_member *member, const struct pl_item *item);
+/* Forgets those who have left. Call it between intervals. */
+void pl_sheet_sweep(struct pl_sheet *sheet);
 /*
  * The cell's heading, or the first of its copies that is not in `seen`, where it is then marked.
  * Gives 0, or -E2BIG, -ENOMEM or, if it may add none, -ENOENT.

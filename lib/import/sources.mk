@@ -20,8 +20,10 @@ libimport_la_SOURCES = \
 	%D%/perf_text.c \
 	%D%/player.c \
 	%D%/rows.c \
+	%D%/runs.c \
 	%D%/settle.c \
 	%D%/sheet.c \
 	%D%/sheet.h \
 	%D%/span.h \
-	%D%/survey.c
+	%D%/survey.c \
+	%D%/survey.h

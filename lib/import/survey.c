@@ -1,166 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The first pass: finds the runs, their columns and their intervals, and all that is wrong. */
-#include <limits.h>
+#include "import/survey.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
-#include "import/sheet.h"
-
 enum {
-    MOST_SHEETS = 10000,
     MOST_MARKS = 100000,
     MOST_MEMBERS = 1000000
 };
-
-struct survey {
-    struct pl_text_tape *tape;
-    struct pl_parser *parser;
-    struct pl_error *error;
-    size_t sheets, marks;
-    /* A run has been announced, and begins with the next row unless that continues this one. */
-    uint64_t start_item;
-    struct pl_clocks clocks;
-    bool titled;
-};
-
-static struct pl_reel *current(const struct survey *survey)
-{
-    return survey->tape->reel_count ? &survey->tape->reels[survey->tape->reel_count - 1] : NULL;
-}
-
-static int begin_reel(struct survey *survey)
-{
-    struct pl_reel *reel = PL_PUSH(survey->tape->reels, survey->tape->reel_count);
-
-    if (!reel)
-        return pl_no_memory(survey->error);
-    reel->first_item = survey->start_item ? survey->start_item : survey->tape->feed.given;
-    reel->clocks = survey->start_item ? survey->clocks : (struct pl_clocks){0};
-    survey->start_item = 0;
-    return 0;
-}
-
-static int add_sheet(struct survey *survey, struct pl_sheet **added)
-{
-    const struct pl_item *item = &survey->parser->item;
-    const char *watch = item->watch.size ? item->watch.at : "";
-
-    if (survey->sheets++ == MOST_SHEETS)
-        return pl_refuse(survey->parser, survey->error,
-                         "there are more than the limit of %d runs and watches; split the file",
-                         MOST_SHEETS);
-    struct pl_sheet *sheet = *added = calloc(1, sizeof(*sheet));
-    if (!sheet || pl_map_add(&current(survey)->sheets, watch, item->watch.size, sheet)) {
-        free(sheet);
-        return pl_no_memory(survey->error);
-    }
-    *sheet = (struct pl_sheet){strndup(watch, item->watch.size),
-                               .is_perf = item->kind == PL_ITEM_COUNT,
-                               .timed = item->timed,
-                               .per = item->per,
-                               .in_cgroups = item->in_cgroup,
-                               .first_line = item->line,
-                               .first_end_ns = item->end_ns,
-                               .first_duration_ns = item->duration_ns,
-                               .first_unix_ns = item->unix_ns,
-                               .first_running_ns = item->running_ns,
-                               .shortest_ns = PL_NEVER,
-                               .precision = INT_MAX};
-    return sheet->watch ? 0 : pl_no_memory(survey->error);
-}
-
-/* Whether it is for the event and the place that the sheet began with. */
-static bool is_first_line_again(const struct pl_sheet *sheet, const struct pl_parser *parser)
-{
-    const struct pl_identity *who = sheet->first_member ? sheet->first_member->who : NULL;
-    const struct pl_item *item = &parser->item;
-
-    if (!who || !pl_span_is(parser->cells->name, sheet->headings[0]->name))
-        return false;
-    if (sheet->in_cgroups)
-        return item->per == PL_PER_TOTAL && pl_span_is(item->cgroup, who->name);
-    return who->cpu == item->cpu && who->tid == item->tid && pl_span_is(item->name, who->name);
-}
-
-/* perf says nothing between runs that are appended from its stderr, or repeated by -r. */
-static bool starts_over(const struct survey *survey, const struct pl_sheet *sheet)
-{
-    const struct pl_item *item = &survey->parser->item;
-
-    if (!item->timed)
-        return is_first_line_again(sheet, survey->parser) && !(item->coverage < 1) &&
-               (!item->running_ns || item->running_ns != sheet->first_running_ns) &&
-               survey->parser->pass.form != pl_perf_text;
-    /* Sorting brings back the same times, or brings them in no such order. */
-    uint64_t first = sheet->first_end_ns;
-    if (item->end_ns >= sheet->end_ns || item->end_ns == first || sheet->interval < 2 ||
-        survey->tape->feed.disorder_line)
-        return false;
-    /* A run's first time is the length of one interval. The second of two may have been cut. */
-    return item->end_ns < 2 * first && 2 * item->end_ns > first &&
-           (sheet->interval == 2 || first < 3 * sheet->samples[1]) &&
-           (sheet->per == PL_PER_THREAD || sheet->in_cgroups ||
-            is_first_line_again(sheet, survey->parser));
-}
-
-static bool is_new_perf_run(struct survey *survey, const struct pl_sheet *sheet)
-{
-    const struct pl_item *item = &survey->parser->item;
-    bool had_totals = !sheet->timed || sheet->summary_line;
-
-    if (survey->start_item || !sheet->is_perf || (had_totals && (item->timed || survey->titled)) ||
-        (sheet->tagged && !item->summary))
-        return true;
-    if ((sheet->timed && !item->timed) || !starts_over(survey, sheet))
-        return false;
-    pl_parser_note(survey->parser, item->line, PL_TOPIC_RUNS,
-                   "%s, so another run is taken to begin",
-                   item->timed ? "time starts again" : "the first event comes again");
-    return true;
-}
-
-static bool is_new_own_run(struct survey *survey, const struct pl_sheet *sheet)
-{
-    const struct pl_item *item = &survey->parser->item;
-
-    if (sheet->is_perf)
-        return true;
-    /* The machine has booted again. */
-    if (!survey->start_item)
-        return item->end_ns < sheet->end_ns && item->unix_ns > sheet->last_unix_ns;
-    /* Each of a run's rotated files has a start line, written after its first rows were counted. */
-    if (!survey->clocks.mono_ns ||
-        strcmp(survey->clocks.boot_id, current(survey)->clocks.boot_id) ||
-        (item->end_ns != sheet->end_ns && item->end_ns - item->duration_ns != sheet->end_ns))
-        return true;
-    survey->start_item = 0;
-    return false;
-}
-
-static int find_sheet(struct survey *survey, struct pl_sheet **found)
-{
-    const struct pl_item *item = &survey->parser->item;
-    struct pl_reel *reel = current(survey);
-    struct pl_sheet *sheet = reel ? pl_reel_find(reel, item) : NULL;
-    bool is_new = !sheet                        ? !reel || survey->start_item
-                  : item->kind == PL_ITEM_COUNT ? is_new_perf_run(survey, sheet)
-                                                : is_new_own_run(survey, sheet);
-    int status = is_new ? begin_reel(survey) : 0;
-
-    survey->titled = false;
-    *found = sheet;
-    return status < 0 || (sheet && !is_new) ? status : add_sheet(survey, found);
-}
 
 static bool is_coarse(const struct pl_sheet *sheet, uint64_t ns)
 {
     return sheet->precision > 0 && pow(10, sheet->precision) * 8 > (double)ns;
 }
 
-static int refuse_coarse(struct survey *survey)
+static int refuse_coarse(struct pl_survey *survey)
 {
     return pl_refuse(survey->parser, survey->error,
                      "the times have been rounded so far that intervals run together; use the "
@@ -172,7 +29,7 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
     return b ? common_divisor(b, a % b) : a;
 }
 
-static int note_length(struct survey *survey, struct pl_sheet *sheet, uint64_t duration_ns)
+static int note_length(struct pl_survey *survey, struct pl_sheet *sheet, uint64_t duration_ns)
 {
     const struct pl_item *item = &survey->parser->item;
 
@@ -191,6 +48,7 @@ static int note_length(struct survey *survey, struct pl_sheet *sheet, uint64_t d
             return pl_no_memory(survey->error);
         sheet->samples[sheet->sample_count - 1] = duration_ns;
     }
+    pl_sheet_sweep(sheet);
     sheet->interval++;
     sheet->end_ns = item->end_ns;
     sheet->duration_ns = duration_ns;
@@ -198,7 +56,7 @@ static int note_length(struct survey *survey, struct pl_sheet *sheet, uint64_t d
     return 0;
 }
 
-static int follow_time(struct survey *survey, struct pl_sheet *sheet)
+static int follow_time(struct pl_survey *survey, struct pl_sheet *sheet)
 {
     const struct pl_item *item = &survey->parser->item;
     uint64_t start = sheet->is_perf ? sheet->end_ns : item->end_ns - item->duration_ns;
@@ -226,7 +84,7 @@ static int follow_time(struct survey *survey, struct pl_sheet *sheet)
     return note_length(survey, sheet, item->end_ns - start);
 }
 
-static void note_value(struct survey *survey, struct pl_heading *heading,
+static void note_value(struct pl_survey *survey, struct pl_heading *heading,
                        const struct pl_cell *cell)
 {
     const struct pl_item *item = &survey->parser->item;
@@ -272,7 +130,7 @@ static void note_elapsed(struct pl_sheet *sheet, const struct pl_parser *parser)
         sheet->guessed_ns = (uint64_t)(value * 1e6 / parser->item.cpus_used);
 }
 
-static int take_cells(struct survey *survey, struct pl_sheet *sheet, struct pl_member *member)
+static int take_cells(struct pl_survey *survey, struct pl_sheet *sheet, struct pl_member *member)
 {
     struct pl_parser *parser = survey->parser;
     const struct pl_item *item = &parser->item;
@@ -309,7 +167,7 @@ static int take_cells(struct survey *survey, struct pl_sheet *sheet, struct pl_m
     return 0;
 }
 
-static void take_summary(struct survey *survey, struct pl_sheet *sheet)
+static void take_summary(struct pl_survey *survey, struct pl_sheet *sheet)
 {
     const struct pl_cell *cell = survey->parser->cells;
     struct pl_heading *heading = pl_map_find(&sheet->by_name, cell->name.at, cell->name.size);
@@ -325,13 +183,13 @@ static void take_summary(struct survey *survey, struct pl_sheet *sheet)
                        PL_SHOWN(cell->name));
 }
 
-static int take_row(struct survey *survey)
+static int take_row(struct pl_survey *survey)
 {
     struct pl_parser *parser = survey->parser;
     const struct pl_item *item = &parser->item;
     struct pl_sheet *sheet;
     bool again;
-    int status = find_sheet(survey, &sheet);
+    int status = pl_survey_sheet(survey, &sheet);
 
     if (status < 0)
         return status;
@@ -378,25 +236,25 @@ static int take_row(struct survey *survey)
         memset(member->seen, 0, sizeof(member->seen));
     }
     status = take_cells(survey, sheet, member);
-    if (pl_item_ends(item))
-        pl_sheet_forget(sheet, member);
+    if (pl_item_ends(item) && !pl_sheet_leave(sheet, member, item))
+        return pl_no_memory(survey->error);
     return status;
 }
 
-static int take_mark(struct survey *survey)
+static int take_mark(struct pl_survey *survey)
 {
     const struct pl_item *item = &survey->parser->item;
-    const struct pl_reel *before = current(survey);
+    const struct pl_reel *before = pl_survey_reel(survey);
     /* One from before a start line belongs to the run whose rotated file that line begins. */
     bool is_new = !before || (survey->start_item && item->end_ns >= survey->clocks.mono_ns);
-    int status = is_new ? begin_reel(survey) : 0;
+    int status = is_new ? pl_survey_begin(survey) : 0;
 
     if (status < 0)
         return status;
     if (survey->marks++ == MOST_MARKS)
         return pl_refuse(survey->parser, survey->error,
                          "there are more than the limit of %d marks; split the file", MOST_MARKS);
-    struct pl_reel *reel = current(survey);
+    struct pl_reel *reel = pl_survey_reel(survey);
     struct pl_mark *mark = PL_PUSH(reel->marks, reel->mark_count);
     if (!mark)
         return pl_no_memory(survey->error);
@@ -406,7 +264,7 @@ static int take_mark(struct survey *survey)
     return 0;
 }
 
-static int take_item(struct survey *survey)
+static int take_item(struct pl_survey *survey)
 {
     const struct pl_item *item = &survey->parser->item;
     struct pl_sheet *sheet;
@@ -425,11 +283,12 @@ static int take_item(struct survey *survey)
         survey->titled = true;
         return 0;
     case PL_ITEM_ELAPSED:
-        if (current(survey) && (sheet = pl_reel_find(current(survey), item)))
+        if (pl_survey_reel(survey) && (sheet = pl_reel_find(pl_survey_reel(survey), item)))
             sheet->elapsed_ns = item->duration_ns;
         return 0;
     case PL_ITEM_SHARE:
-        if (current(survey) && (sheet = pl_reel_find(current(survey), item)) && sheet->guess)
+        if (pl_survey_reel(survey) && (sheet = pl_reel_find(pl_survey_reel(survey), item)) &&
+            sheet->guess)
             sheet->headings[sheet->guess - 1]->dimmed = true;
         return 0;
     default:
@@ -439,7 +298,7 @@ static int take_item(struct survey *survey)
 
 static int pass(struct pl_text_tape *tape, struct pl_error *error)
 {
-    struct survey survey = {tape, &tape->feed.parser, error, .sheets = 0};
+    struct pl_survey survey = {tape, &tape->feed.parser, error, .sheets = 0};
     int status = pl_feed_rewind(&tape->feed, error);
 
     pl_reels_clear(tape);

@@ -336,11 +336,14 @@ def test_rows_flags_and_gaps():
                                  'x,"\ny': {"faults": 1234568, "proc/rss/": 4096, "ipc": 1.234},
                                  "é": {"faults": 3, "proc/rss/": 4096, "ipc": 1.234}}
     assert tape.rows[1]["coverage"] == 0.125
-    late = read(save([HEADER, own(1, 1, "a", 9, flags="late"),
-                      own(1, 2, "'-b", "", flags="lost", coverage=0, rss="",
-                                                                   ipc=""), own(2, 1, "a", 1, flags="exit")]))
+    unknown = own(1, 2, "'-b", "", flags="lost", coverage=0, rss="", ipc="")
+    late = read(save([HEADER, own(1, 1, "a", 9, flags="late"), unknown, own(2, 1, "a", 1, flags="exit")]))
     assert [(row["name"], row["flags"]) for row in late.rows[:3]] == [
         ("a", LATE | RAN | BACKLOG), ("-b", LOST), ("a", RAN | EXIT | GONE)]
+    last = own(1, 1, "a", 9, flags="exit")
+    reused = read(save([HEADER, last, last, own(1, 1, "a", 5), own(2, 1, "a", 1)]), "folded",
+                  says="^standard input: line 3: skipped.*\n$")
+    assert reused.column("faults") == [9, 6]
     gone = read(save([HEADER, own(1, 1, "a", 9, flags="exit"), own(3, 2, "b", 1)]))
     assert [batch["flags"] for batch in gone.batches] == [PRESENT, 0, PRESENT]
     whole = read(save([row[:5] + row[7:] for row in (HEADER, OWN[1], OWN[3], OWN[4])]),
