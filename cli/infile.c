@@ -1,19 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "infile.h"
 
-#include <stdio.h>
-
+#include "cli.h"
 #include "import/import.h"
-
-static void warn(void *context, enum pmulua_level level, const char *line)
-{
-    (void)context;
-    fprintf(stderr, "pmulua: %s%s\n", level == PMULUA_WARNING ? "warning: " : "", line);
-}
 
 int cli_infile_open(const char *path, struct pl_tape **tape, struct pl_error *error)
 {
-    static const struct pl_log log = {warn, NULL};
+    static struct cli_options aloud;
+    static const struct pl_log log = {cli_print_line, &aloud};
     int result = pl_tape_open(path, &log, tape, error);
 
     /* Of text files, only perf's have `zeros`. In ours a ratio looks like a count. */
