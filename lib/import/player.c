@@ -11,13 +11,14 @@ int pl_text_changed(struct pl_error *error)
     return pl_fail(error, EIO, "it has changed while it was being read; use a copy of it");
 }
 
-static struct pl_batch *begin_batch(struct pl_sheet *sheet, uint64_t end_ns)
+static struct pl_batch *begin_batch(struct pl_sheet *sheet, uint64_t end_ns, bool late)
 {
     const struct pl_track *track = sheet->track;
     uint64_t every = track->schema.every_ns, length = end_ns - sheet->done_ns;
     struct pl_batch *batch = pl_batch_new(track->schema.readings);
-    /* A read that is a little late does not skip a slot. */
-    uint64_t slots = length < 2 * every - every / 8 ? 1 : (length + every / 2) / every;
+    /* A read that is a little late does not skip a slot, unless its row says so. */
+    uint64_t slots =
+        !late && length < 2 * every - every / 8 ? 1 : MAX((length + every / 2) / every, 1);
 
     if (!batch)
         return NULL;
@@ -47,7 +48,7 @@ static struct pl_batch *make_empty(struct pl_sheet *sheet, uint64_t until_ns)
     uint64_t steps = lost ? left : MIN(left, 1 + pl_minus(sheet->empties, PL_MOST_REPEATS) / 100);
     uint64_t step = sheet->on_grid ? every : gap / left;
     struct pl_batch *batch =
-        begin_batch(sheet, steps == left ? until_ns : sheet->done_ns + steps * step);
+        begin_batch(sheet, steps == left ? until_ns : sheet->done_ns + steps * step, false);
 
     sheet->empties += steps;
     if (batch)
@@ -105,7 +106,7 @@ static int take_row(struct pl_text_tape *tape, struct pl_error *error)
         }
         if (!sheet->is_perf)
             sheet->unix_offset_ns = item->unix_ns ? item->unix_ns - end : 0;
-        if (!(sheet->open = begin_batch(sheet, end)))
+        if (!(sheet->open = begin_batch(sheet, end, item->flags & PL_LATE)))
             return pl_no_memory(error);
         sheet->open->flags |= sheet->holed ? PL_LOST : 0;
         sheet->holed = false;

@@ -351,6 +351,13 @@ def test_rows_flags_and_gaps():
     assert [batch["flags"] & LOST for batch in whole.batches] == [0, 0, LOST, 0]
 
 
+def test_a_late_row_takes_the_slots_that_it_took_live():
+    lengths = 5_000_100, 5_001_000, 8_300_000, 5_000_900, 4_999_000, 5_000_000
+    rows = [[sum(lengths[:i + 1]), ns, "late" * (ns > 8 * MS), 1] for i, ns in enumerate(lengths)]
+    tape = read(save([["mono_ns", "duration_ns", "flags", "cs"], *rows]))
+    assert [batch["slots"][1] for batch in tape.batches] == [0, 1, 3, 4, 5, 6]
+
+
 def test_appended_runs_of_ours():
     def run(start, every, count, unix=0):
         return "".join(f"{(unix + start + i * every) / 1000},{(start + i * every) * MS},{every * MS},1\n"
