@@ -125,6 +125,12 @@ static bool step(struct carbon *carbon, bool last, struct pollfd *wait, uint64_t
     return false;
 }
 
+/* A replay can wait for a server that is there, so its text is taken only as the last is sent. */
+static bool holds_back(const struct carbon *carbon)
+{
+    return carbon->sink.run && !carbon->sink.ending && carbon->spool.current && !carbon->away;
+}
+
 static void run(struct pl_sink *sink)
 {
     struct carbon *carbon = (struct carbon *)sink;
@@ -132,8 +138,10 @@ static void run(struct pl_sink *sink)
     struct pollfd fds[2];
 
     for (uint64_t ended = 0, deadline = PL_NEVER;;) {
-        bool last = pl_sink_fetch(sink, &text);
+        bool held = holds_back(carbon);
 
+        pl_buf_clear(&text);
+        bool last = !held && pl_sink_fetch(sink, &text);
         pl_spool_add(&carbon->spool, text.data, text.size);
         sink->backlog -= text.size;
         if (carbon->spool.dropped && !atomic_exchange(&sink->lost, true))
@@ -150,7 +158,8 @@ static void run(struct pl_sink *sink)
                 pl_spool_rewind(&carbon->spool, pl_now());
             break;
         }
-        pl_sink_wait(sink, fds, PL_COUNT(fds), MIN(deadline, limit));
+        if (!held || holds_back(carbon))
+            pl_sink_wait(sink, fds, PL_COUNT(fds), MIN(deadline, limit));
     }
     pl_buf_free(&text);
     pl_spool_clear(&carbon->spool);

@@ -215,12 +215,6 @@ static void show(struct pl_watch *watch, const struct pl_batch *batch, struct pl
         free(rows);
 }
 
-/* An output's interval ends where the batch that reaches its end does. */
-static bool ends_interval(const struct pl_batch *batch, uint64_t slots)
-{
-    return (batch->last_slot + 1) / slots > batch->first_slot / slots;
-}
-
 static void release(struct pl_watch *watch, struct pl_feed *feed)
 {
     if (feed->rollup && !watch->head && ++feed->seals % PL_EXPIRY_SEALS == 0)
@@ -249,7 +243,7 @@ static void fold(struct pl_watch *watch, struct pl_feed *feed, const struct pl_b
     struct pl_batch *held = feed->held;
     if (held->last_slot - held->first_slot >= slots)
         held->flags |= PL_LATE;
-    if (ends_interval(batch, slots) && !must_hold(watch, feed))
+    if (pl_batch_ends_interval(batch, slots) && !must_hold(watch, feed))
         release(watch, feed);
 }
 
@@ -258,7 +252,7 @@ static void roll_up(struct pl_watch *watch, struct pl_feed *feed, const struct p
     uint64_t period = MAX(feed->spec->every_ns, PL_SECOND), every = watch->spec.every_ns;
 
     pl_rollup_add(feed->rollup, batch);
-    if (ends_interval(batch, (period + every - 1) / every))
+    if (pl_batch_ends_interval(batch, (period + every - 1) / every))
         release(watch, feed);
 }
 

@@ -323,6 +323,8 @@ static void rebase(struct pl_head *head, const struct pl_batch *batch)
 
     head->slot_shift = slot - batch->first_slot;
     head->rebase = false;
+    if (head->held)
+        head->held->flags &= ~(unsigned)PL_SHORT;
 }
 
 static struct pl_batch *sift(struct pl_head *head, struct pl_sieve *sieve,
@@ -369,11 +371,14 @@ void pl_head_take(struct pl_head *head, const struct pl_batch *batch)
         end(head);
         return;
     }
-    if (head->rebase)
+    bool joins = head->rebase;
+    if (joins)
         rebase(head, batch);
     struct pl_batch *step = sift(head, &head->rows, batch);
     if (!step)
         return;
+    if (joins && batch->end_ns < head->track->end_ns) /* the edge of a piece has cut nothing */
+        step->flags &= ~(unsigned)PL_SHORT;
     head->last = *step;
     if (!head->started && step->end_ns <= head->start_ns) {
         if (head->takes_peeks) /* they would count from before the start */

@@ -39,8 +39,8 @@ static bool has_names(const struct pl_track *track)
 bool pl_track_gives(const struct pl_track *track, enum pl_per per)
 {
     enum pl_per own = track->schema.per;
-    /* Only perf's times start at 0, and it does not say whose a thread is. */
-    bool has_pids = track->start_ns || !track->end_ns;
+    /* Of text files only perf's have `zeros`, and it does not say whose a thread is. */
+    bool has_pids = !pl_track_is_text(track) || !track->zeros;
 
     return per == own || per == PL_PER_TOTAL || (per == PL_PER_NAME && has_names(track)) ||
            (per == PL_PER_PROCESS && own == PL_PER_THREAD && has_pids);
@@ -399,10 +399,13 @@ static void credit(struct pl_sieve *sieve, struct member *member, const struct p
         return;
     row->flags |= merges ? from->flags & ~(unsigned)(PL_EXIT | PL_GONE) : from->flags;
     for (const struct pl_wire *wire = wires; wire < end; wire++) {
-        struct pl_reading reading = read_wire(wire, from, out);
+        if (!wire->is_level && wire->factor == 1) {
+            pl_readings_add(&row->readings[wire->to], &from->readings[wire->from], 1);
+        } else if (!wire->is_level || !series->has_levels) {
+            struct pl_reading reading = read_wire(wire, from, out);
 
-        if (!(wire->is_level && series->has_levels))
             pl_readings_add(&row->readings[wire->to], &reading, 1);
+        }
     }
     if (series->who->key < PL_KEY_FIRST && member->who->key >= PL_KEY_FIRST)
         row->flags &= ~(unsigned)(PL_EXIT | PL_GONE);

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +28,11 @@ def perf_csv(lab, name="in.csv", step=0.1001, **events):
 
 def replay(lab, script, *args, status=0, **options):
     return lab.launch("replay", lab.rules(script), *(args or [perf_csv(lab)]), **options).wait(status)
+
+
+def is_waiting(monitor, stream):
+    unread = int.from_bytes(fcntl.ioctl(stream, termios.FIONREAD, bytes(4)), sys.byteorder)
+    return unread > 4096 and Path(f"/proc/{monitor.pid}/stat").read_text().split()[2] == "S"
 
 
 def alerts(lab):
@@ -152,6 +158,20 @@ def test_with_actions_none_is_dropped_for_haste(lab):
     assert lab.read("values").split() == [str(n) for n in range(1, 1101)]
 
 
+def test_graphite_is_waited_for(lab):
+    """More than the 16 MiB that a live run would keep for it."""
+    count, name = 40_000, "a" * 120
+    perf_csv(lab, step=1, **{"page-faults": count * [1]})
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE)
+        output = Code('pmu.graphite { "127.0.0.1:%d", prefix = "%s" }' % (server.getsockname()[1], name))
+        monitor = lab.launch("replay", "--actions", lab.rules(watch(events={name: "faults"}, every="1s", output=output)), "in.csv")
+        with server.accept()[0] as peer:
+            until(lambda: is_waiting(monitor, peer), "a full socket")
+            text = peer.makefile("rb").read()
+    assert monitor.wait().stderr == "" and len(text) > 24 << 20 and text.count(b"_peak ") == count
+
+
 @pytest.mark.parametrize("output", ['pmu.csv "in.csv"', 'pmu.jsonl "./link"', 'pmu.record "hard"',
                                     'pmu.csv { "in.csv", append = true }'])
 def test_an_input_is_never_written(lab, output):
@@ -180,12 +200,7 @@ def test_a_slow_reader_is_waited_for(lab, interrupted):
     perf_csv(lab, step=0.001, **{"page-faults": count * [1]})
     monitor = lab.launch("replay", lab.rules(watch(events={name: "page-faults"}, every="1ms", output=Code('pmu.jsonl "-"'))),
                          "in.csv", stdout=subprocess.PIPE)
-
-    def is_waiting():
-        waiting = int.from_bytes(fcntl.ioctl(monitor.process.stdout, termios.FIONREAD, bytes(4)), sys.byteorder)
-        return waiting > 4096 and open(f"/proc/{monitor.pid}/stat").read().split()[2] == "S"
-
-    until(is_waiting, "a full pipe")
+    until(lambda: is_waiting(monitor, monitor.process.stdout), "a full pipe")
     if interrupted:
         monitor.process.send_signal(signal.SIGINT)
     lines = monitor.process.communicate(timeout=PATIENCE)[0].decode().splitlines()[1:]

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """pmulua replay on recordings of real runs: the same script gives the same rows and alerts."""
 
+import os
 import signal
 import sqlite3
 
@@ -106,6 +107,26 @@ def test_triggers_come_again(lab, engine):
         row["mono_ns"] for row in every if row["mono_ns"] > marks[0] and row["mono_ns"] - row["duration_ns"] < marks[1]]
 
 
+@pytest.mark.needs("all_processes")
+def test_appended_runs_of_the_whole_machine(lab):
+    job = lab.program()
+    outputs = [Code(f'pmu.{kind} {{ "{path}", append = true }}') for kind, path in (("record", "run.db"), ("jsonl", "out.jsonl"))]
+    script = "".join(watch(name=per, per=per, cpus=sorted(os.sched_getaffinity(0)), max_series=20, events="faults,task-clock", output=outputs)
+                     + alert(metric="faults", above="5k/s") + alert(metric="faults", budget=1000) for per in ("process", "cpu", "cgroup"))
+    script += watch(name="job", command=[job, "faults", 2000], output=outputs)
+    for _ in range(2):
+        lab.run(script, before=["-d", "150ms"])
+    live = [line for line in lab.lines() if line["type"] != "start"]
+    (lab.folder / "out.jsonl").unlink()
+    replay(lab, script)
+    assert lab.lines()[1:] == live and of_type(live, "alert")
+
+    cpu = min(os.sched_getaffinity(0))
+    replay(lab, watch(name="cpu", cpus=cpu, per="total", events="task-clock", every="1h"))
+    assert len(lab.rows()) == 2
+    assert total(lab.rows(), "task-clock") == total(of_type(live, "row"), "task-clock", watch="cpu", cpu=cpu)
+
+
 @own
 def test_a_script_that_stops_itself_stops_again(lab):
     job = lab.worker()
@@ -131,7 +152,9 @@ def test_rotated_pieces_continue_and_other_runs_start_afresh(lab):
     live = of_type(lab.lines(), "alert")
     again = watch(every="5ms", output=Code('pmu.jsonl "again.jsonl"')) + alerts
     replay(lab, again, *texts)
-    assert len(texts) > 2 and pick(lab.lines("again.jsonl"), alert="page-faults") == pick(live, alert="page-faults")
+    counts = [[(row["mono_ns"], row["page-faults"]) for row in of_type(lab.lines(name), "row")]
+              for name in ("out.jsonl", "again.jsonl")]
+    assert counts[0] == counts[1]
     assert len(pick(lab.lines("again.jsonl"), alert="b")) == 1
     assert len(pick(check_same(lab, *pieces), alert="b")) == 1
 
