@@ -108,7 +108,7 @@ static bool is_congested(const struct pl_watch *watch)
 {
     bool any = false;
 
-    for (size_t i = 0; i < watch->feed_count; i++) {
+    for (size_t i = 0; !watch->session->replay->over && i < watch->feed_count; i++) {
         struct pl_sink *sink = watch->feeds[i].output.sink;
 
         pl_sink_flush(sink, false, 0);
@@ -418,6 +418,7 @@ int pl_replay_run(struct pmulua_session *session)
         return result;
     }
     play(replay);
+    replay->over = true;
     pl_rules_end(session);
     return 0;
 }

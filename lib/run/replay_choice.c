@@ -87,12 +87,11 @@ static bool is_better(const int64_t *a, const int64_t *b)
     return at < MERITS && a[at] > b[at];
 }
 
-/* Where each watch had a file of its own, none reads another's. */
 static bool is_anothers(const struct pl_head *head, const struct pl_track *track)
 {
     const struct pmulua_session *session = head->watch->session;
 
-    for (size_t i = 0; head->named_in_files && i < session->watch_count; i++) {
+    for (size_t i = 0; i < session->watch_count; i++) {
         if (session->watches[i] != head->watch && pl_head_owns(session->watches[i]->head, track))
             return true;
     }
@@ -108,7 +107,8 @@ const struct pl_track *pl_head_choose(const struct pl_head *head, const struct p
     for (size_t i = 0; i < tape->track_count; i++) {
         const struct pl_track *track = tape->tracks[i];
 
-        if (track->run != run || is_anothers(head, track))
+        /* Where each watch had a file of its own, none reads another's. */
+        if (track->run != run || (head->named_in_files && is_anothers(head, track)))
             continue;
         weigh(head, track, merits);
         if (best && first_difference(merits, most) >= GIVES_PER)
@@ -125,6 +125,10 @@ const struct pl_track *pl_head_choose(const struct pl_head *head, const struct p
                        "%s: the watches \"%.60s\" and \"%.60s\" of %s both have its events, and it "
                        "takes \"%.60s\"; give it the name of the one that you mean",
                        head->watch->spec.name, best->name, rival->name, tape->path, best->name);
+    else if (best && aloud && is_anothers(head, best))
+        pl_replay_tell(head->watch->session->replay, PMULUA_INFO,
+                       "%s: it reads the rows that were stored for \"%.60s\"",
+                       head->watch->spec.name, best->name);
     return best;
 }
 

@@ -40,6 +40,7 @@ struct pl_replay {
     unsigned epoch;               /* how many runs have begun */
     struct pl_moment now;
     uint64_t stop_ns;     /* when the script ended the replay, or PL_NEVER */
+    bool over;            /* the outputs take no more */
     struct pl_map echoes; /* by a mark's name */
 };
 
