@@ -125,14 +125,14 @@ bench: all tests/bin/workload$(EXEEXT)
 noinst_PROGRAMS = examples/bursty
 examples_bursty_SOURCES = examples/bursty.c
 
-dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*.md)
+dist_doc_DATA = README.md docs/report.png $(wildcard $(srcdir)/docs/*.md)
 examplesdir = $(docdir)/examples
 dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua) examples/events.json examples/threshold.c
 dist_examples_SCRIPTS = examples/on-alert.sh
 confexamplesdir = $(examplesdir)/collectd
 dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)
 
-EXTRA_DIST = autogen.sh $(wildcard $(srcdir)/bench/*.py) \
+EXTRA_DIST = autogen.sh $(PAGE_DIST) $(wildcard $(srcdir)/bench/*.py) \
 	lib/event/compile_tables.py lib/pmulua.map scripts tests/conftest.py tests/hardware tests/lint tests/system \
 	tests/tools/client.c tests/tools/starve.c setup.cfg \
 	.clang-format .clang-tidy .luacheckrc .luarc.json

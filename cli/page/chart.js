@@ -201,7 +201,7 @@ class Chart {
       colors: ["others", ...drawn.map((line) => line.tone)].map(colourOf),
       dateWindow: [scene.span.from / 1e9, scene.span.to / 1e9],
       axes: this.axesOf(scene), gridLineColor: colourOf("grid"), gridLineWidth: 1, axisLineColor: colourOf("axis"),
-      underlayCallback, stepPlot: true, strokeWidth: 1, pointSize: 0.5, axisLabelFontSize: 11, axisTickSize: 3,
+      underlayCallback, stepPlot: true, strokeWidth: 1, pointSize: 1.2, axisLabelFontSize: 11, axisTickSize: 3,
       rightGap: RIGHT_GAP, interactionModel: {},
     };
     this.stale = false;

@@ -6,6 +6,8 @@
  * @param {Run} run
  */
 function startText(run) {
+  // A file of perf's may not say when it was made.
+  if (run.unixMs < 1e12) return "";
   return `${new Date(run.unixMs).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 }
 
@@ -13,7 +15,7 @@ function startText(run) {
 function connectRuns(choice) {
   const { runs } = choice.recording, select = byId("run", HTMLSelectElement);
   byId("runs", HTMLElement).hidden = runs.length < 2;
-  runs.forEach((run, i) => select.add(new Option(`${i + 1}: ${startText(run)}`)));
+  runs.forEach((run, i) => select.add(new Option([i + 1, startText(run)].filter(Boolean).join(": "))));
   select.addEventListener("change", () => choice.setRun(select.selectedIndex));
   choice.on("run", () => (select.selectedIndex = choice.run));
 }

@@ -12,15 +12,16 @@ function notesOf({ recording, run, tracks }) {
   if (recording.runs[run]?.complete === false)
     notes.push("This run was still being recorded, or was cut off, so its last moments may be missing.");
   for (const { name, fold, rows, every, crowded, lostIntervals } of tracks) {
+    const watch = legible(name) || "this file";
     if (fold > 1)
-      notes.push(`The ${inFull(rows)} rows of ${legible(name)} are too many for one page, so they were folded, ` +
+      notes.push(`The ${inFull(rows)} rows of ${watch} are too many for one page, so they were folded, ` +
         `${inFull(fold)} intervals (${lengthText(fold * every)}) at a time. Totals and peaks are kept. ` +
         `For single rows, ${remedy}.`);
     if (crowded)
-      notes.push(`${legible(name)} has too many identities for one page, so the later ones are summed as ` +
-        `“other”. To tell them apart, ${remedy}.`);
+      notes.push(`There are too many identities in ${watch} for one page, so the later ones are ` +
+        `summed as “other”. To tell them apart, ${remedy}.`);
     if (lostIntervals)
-      notes.push(`${legible(name)} lost records in ${counted(lostIntervals, "interval")}, striped in red. ` +
+      notes.push(`Records were lost in ${counted(lostIntervals, "interval")} of ${watch}, striped in red. ` +
         "Totals may be too low.");
   }
   for (const noun of /** @type {const} */ (["mark", "alert"])) {

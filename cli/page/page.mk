@@ -25,4 +25,4 @@ BUILT_SOURCES += %D%/frame.inc
 	  '$(DYGRAPHS_LICENCE)' $(addprefix $(srcdir)/,$(PAGE_FILES)) >$@.new && mv $@.new $@
 cli/report_page.$(OBJEXT): %D%/frame.inc
 
-dist_noinst_DATA = $(PAGE_FILES) %D%/embed.py %D%/tsconfig.json %D%/types.d.ts
+PAGE_DIST = $(PAGE_FILES) %D%/embed.py %D%/tsconfig.json %D%/types.d.ts

@@ -66,13 +66,16 @@ class Painter {
     pen.fill();
   }
 
-  doubts() {
-    const { pen, area } = this;
+  coverage() {
     // It deepens as the coverage falls.
     for (const below of [LOW_COVERAGE, 0.5, 0.25]) {
       this.dip("thin", below === LOW_COVERAGE ? 0.16 : 0.1);
       this.shade((bin) => bin.coverage < below && !(bin.flags & LOST));
     }
+  }
+
+  losses() {
+    const { pen, area } = this;
     this.dip("lost", 0.2);
     this.shade((bin) => Boolean(bin.flags & LOST));
     // Stripes tell it from low coverage without colour.
@@ -122,12 +125,13 @@ class Painter {
     pen.beginPath();
     pen.rect(area.x, area.y, area.w, area.h);
     pen.clip();
+    this.coverage();
     if (scene.stacked) this.stack();
     for (const { tone, low, high } of scene.stacked ? [] : scene.lines) {
       this.dip(tone, Math.min(0.18, 0.45 / scene.lines.length));
       this.band(low, high);
     }
-    this.doubts();
+    this.losses();
     this.moments("mark");
     this.moments("alert");
     this.thresholds();

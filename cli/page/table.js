@@ -169,7 +169,7 @@ class RangeTable {
   async save() {
     const { choice, track, shown, saver } = this, label = saver.textContent;
     if (!shown || saver.hasAttribute("aria-busy")) return;
-    const name = `${choice.recording.file.replace(/\.[^.]*$/, "")}-${track.info.name}.csv`;
+    const name = `${choice.recording.file.replace(/\.[^.]*$/, "")}-${track.info.name || "rows"}.csv`;
     saver.setAttribute("aria-busy", "true");
     try {
       offerFile(await csvOf(choice.recording.runs[choice.run], track, rowsIn(track, choice.span, shown.wanted),

@@ -55,7 +55,7 @@ class WatchView {
       [this.legend, this.flags, ...this.charts.map((it) => it.element), this.table.element] :
       [make("p", "empty", "This watch has no intervals here.")];
     this.element = make("section", "card watch",
-      make("h2", "", legible(info.name), make("small", "", facts.join(", "))), ...body);
+      make("h2", "", legible(info.name) || "Counts", make("small", "", facts.join(", "))), ...body);
   }
 
   /** @param {Plots} plots */

@@ -195,7 +195,7 @@ def test_sleep_is_zero_and_what_is_unknown_is_a_shaded_gap(lab, browser):
     assert tenths("r > 2 * g") == {4}
     assert tenths("g > 2 * b && r < 2 * g") == {6, 7}
     assert browser.texts(".key.thin, .key.lost") == ["coverage below 90%", "records lost"]
-    assert "lost records in 1 interval" in browser.texts("#notes")[0]
+    assert "lost in 1 interval" in browser.texts("#notes")[0]
     # 90 were counted in 6.25 of the 8 ms in which it ran.
     assert totals(browser) == {"job-11001": [4, round(90 * 8 / 6.25), 10000]}
     browser.enter("#from", "0.002")
