@@ -49,13 +49,14 @@ class WatchView {
     }, { rootMargin: "600px" });
     for (const chart of this.charts.slice(EAGER_CHARTS)) this.observer.observe(chart.element);
 
-    const facts = [SCOPE_TEXTS[info.scope], info.per === "total" ? "in total" : `by ${info.per}`,
+    // A file of perf's names no watch, and does not say what was watched.
+    const facts = [info.name && SCOPE_TEXTS[info.scope], info.per === "total" ? "in total" : `by ${info.per}`,
                    `every ${lengthText(info.every)}`];
     const body = info.intervals ?
       [this.legend, this.flags, ...this.charts.map((it) => it.element), this.table.element] :
       [make("p", "empty", "This watch has no intervals here.")];
     this.element = make("section", "card watch",
-      make("h2", "", legible(info.name) || "Counts", make("small", "", facts.join(", "))), ...body);
+      make("h2", "", legible(info.name) || "Counts", make("small", "", facts.filter(Boolean).join(", "))), ...body);
   }
 
   /** @param {Plots} plots */
