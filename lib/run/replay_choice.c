@@ -213,17 +213,28 @@ static void settle_per(struct pl_head *head, bool given)
                        spec->name, pl_per_names[head->declared_per], pl_per_names[spec->per]);
 }
 
+/* Such as the last piece of a rotated CSV, whose few rows are a poor guide to its `every`. */
+static bool is_scrap(const struct pl_track *track)
+{
+    return pl_track_is_text(track) && !track->zeros &&
+           (track->end_ns - track->start_ns) / track->schema.every_ns < 8;
+}
+
 static void settle_every(struct pl_head *head)
 {
     struct pl_watch_spec *spec = &head->watch->spec;
     uint64_t step = 0;
+    bool all_scraps = true;
 
+    for (size_t i = 0; i < head->chosen_count; i++)
+        all_scraps &= is_scrap(head->chosen[i]);
     for (size_t i = 0; i < head->chosen_count; i++) {
         uint64_t every = fit_every(head->declared_every_ns, head->chosen[i]);
 
-        if (every > spec->every_ns)
-            step = MIN(every, head->chosen[i]->schema.every_ns);
-        spec->every_ns = MAX(spec->every_ns, every);
+        if (every <= spec->every_ns || (is_scrap(head->chosen[i]) && !all_scraps))
+            continue;
+        step = MIN(every, head->chosen[i]->schema.every_ns);
+        spec->every_ns = every;
     }
     if (spec->every_ns == head->declared_every_ns)
         return;
@@ -326,6 +337,8 @@ void pl_head_pace(struct pl_head *head)
     uint64_t every = head->watch->spec.every_ns, step = head->track->schema.every_ns;
     uint64_t fits = steps_in(every, head->track);
 
+    if (head->rebase && is_scrap(head->track))
+        return;
     head->slots_in = fits ? fits : every;
     head->slots_out = fits ? 1 : step;
     if (!fits)

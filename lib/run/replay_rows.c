@@ -4,8 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "target/match.h"
-
 /* One of the watch's identities. */
 struct series {
     struct pl_identity *who;
@@ -29,97 +27,6 @@ struct member {
     struct series *series; /* NULL if it is left out */
     uint64_t levels[];
 };
-
-/* Those of processes or threads, and not of perf's cores and sockets. */
-static bool has_names(const struct pl_track *track)
-{
-    return (pl_per_fields(track->schema.per) & PL_HAS_NAME) && strcmp(track->engine, "places");
-}
-
-bool pl_track_gives(const struct pl_track *track, enum pl_per per)
-{
-    enum pl_per own = track->schema.per;
-    /* Of text files only perf's have `zeros`, and it does not say whose a thread is. */
-    bool has_pids = !pl_track_is_text(track) || !track->zeros;
-
-    return per == own || per == PL_PER_TOTAL || (per == PL_PER_NAME && has_names(track)) ||
-           (per == PL_PER_PROCESS && own == PL_PER_THREAD && has_pids);
-}
-
-static void list_if(struct pl_buf *keys, bool holds, const char *key)
-{
-    if (holds)
-        pl_buf_printf(keys, "%s%s", keys->size ? " and " : "", key);
-}
-
-void pl_track_list_unfiltered(const struct pl_track *track, const struct pl_target_spec *target,
-                              struct pl_buf *keys)
-{
-    enum pl_per per = track->schema.per;
-    bool pids = false, cmdlines = false, users = false, pidfiles = false;
-
-    for (size_t i = 0; has_names(track) && i < target->process_count; i++) {
-        pids |= target->processes[i].pids.count && per == PL_PER_NAME;
-        cmdlines |= target->processes[i].cmdlines.count > 0;
-        users |= target->processes[i].uids.count > 0;
-        pidfiles |= target->processes[i].pidfiles.count > 0;
-    }
-    list_if(keys, target->process_count && !has_names(track), "process");
-    list_if(keys, pids, "pid");
-    list_if(keys, cmdlines, "cmdline");
-    list_if(keys, users, "user");
-    list_if(keys, pidfiles, "pidfile");
-    list_if(keys, has_names(track) && pl_target_has_children(target), "children");
-    list_if(keys, target->cgroups.count && per != PL_PER_CGROUP, "cgroup");
-    list_if(keys, target->cpus.count && per != PL_PER_CPU, "cpus");
-    list_if(keys, target->command.count && track->scope != PL_SCOPE_COMMAND, "command");
-}
-
-/* What the row cannot tell is taken to hold. */
-static bool passes(const struct pl_sieve *sieve, const struct pl_process_spec *filter,
-                   const struct member *member)
-{
-    const struct pl_identity *who = member->who, *named_by = member->named_by;
-    struct pl_process_spec known = {.names = filter->names, .excludes = filter->excludes};
-    struct pl_facts facts = {.pid = who->pid > 0 ? who->pid : who->tid,
-                             .name = (char *)named_by->name,
-                             .name_cut = strlen(named_by->name) == PL_COMM_BYTES,
-                             .at_start = true};
-
-    if (sieve->per != PL_PER_NAME)
-        known.pids = filter->pids;
-    /* In the watch's own track, a row may have matched by what it does not show. */
-    if (sieve->own && filter->children)
-        return !pl_match_excluded(filter, &facts);
-    if (sieve->own && sieve->per == PL_PER_THREAD &&
-        (facts.name_cut || named_by->tid != named_by->pid))
-        known.names = (struct pl_strings){0};
-    return pl_match(&known, NULL, &facts);
-}
-
-/* How much of its name names its series, or -1 if it is left out. */
-static ptrdiff_t sift(const struct pl_sieve *sieve, const struct member *member)
-{
-    const struct pl_target_spec *target = &sieve->spec->target;
-    const struct pl_identity *who = member->who;
-    bool any = !sieve->by_process;
-
-    if (who->key < PL_KEY_FIRST)
-        return (sieve->by_process || sieve->by_cgroup) &&
-                       (who->key == PL_KEY_IDLE || sieve->narrowed)
-                   ? -1
-                   : 0;
-    if (sieve->by_cpu && !pl_ids_has(&target->cpus, (unsigned)who->cpu))
-        return -1;
-    if (sieve->by_cgroup) {
-        size_t length = pl_match_cgroup(&target->cgroups, who->name);
-
-        return length ? (ptrdiff_t)length : -1;
-    }
-    for (size_t i = 0; !any && i < target->process_count; i++)
-        any = passes(sieve, &target->processes[i], member);
-    return any ? PTRDIFF_MAX : -1;
-}
 
 static bool is_task(const struct pl_sieve *sieve, const struct series *series)
 {
@@ -277,7 +184,8 @@ static void leave(struct pl_sieve *sieve, struct member *member, unsigned flags,
 static void place(struct pl_sieve *sieve, struct member *member, const struct pl_batch *batch,
                   struct pl_batch *out)
 {
-    ptrdiff_t length = sift(sieve, member);
+    ptrdiff_t length =
+        pl_filter_sift(&sieve->filter, member->who, member->named_by, sieve->narrowed);
     const char *name =
         sieve->spec->per == PL_PER_THREAD ? member->who->name : member->named_by->name;
     char *part = length > 0 && (size_t)length < strlen(name) ? strndup(name, (size_t)length) : NULL;
@@ -433,7 +341,8 @@ struct pl_batch *pl_sieve_pass(struct pl_sieve *sieve, const struct pl_batch *ba
         return NULL;
     times.count = 0;
     pl_batch_fold(out, &times, 0);
-    if (sieve->per == PL_PER_THREAD && (sieve->by_process || sieve->spec->per != PL_PER_THREAD))
+    if (sieve->per == PL_PER_THREAD &&
+        (sieve->filter.by_process || sieve->spec->per != PL_PER_THREAD))
         meet_threads(sieve, batch, out);
     for (size_t i = 0; i < batch->count; i++) {
         const struct pl_row *row = pl_batch_at(batch, i);
@@ -468,19 +377,14 @@ static void forget_members(struct pl_sieve *sieve)
 void pl_sieve_mount(struct pl_sieve *sieve, const struct pl_track *track,
                     const struct pl_wiring *wiring)
 {
-    const struct pl_target_spec *target = &sieve->spec->target;
     bool keyed = !pl_track_is_text(track);
 
     if (!keyed || !sieve->keyed || sieve->per != track->schema.per)
         forget_members(sieve);
     sieve->wiring = wiring;
     sieve->per = track->schema.per;
-    sieve->own =
-        track->scope == PL_SCOPE_PROCESS && track->name && !strcmp(track->name, sieve->spec->name);
     sieve->keyed = keyed;
-    sieve->by_process = target->process_count && has_names(track);
-    sieve->by_cgroup = target->cgroups.count && sieve->per == PL_PER_CGROUP;
-    sieve->by_cpu = target->cpus.count && sieve->per == PL_PER_CPU;
+    pl_filter_aim(&sieve->filter, sieve->spec, track);
 }
 
 void pl_sieve_clear(struct pl_sieve *sieve)

@@ -4,8 +4,7 @@
 #define PL_RUN_REPLAY_ROWS_H
 
 #include "base/map.h"
-#include "base/spec.h"
-#include "record/track.h"
+#include "run/replay_filter.h"
 
 /* Which of a track's readings goes into which of a watch's. */
 struct pl_wiring {
@@ -30,25 +29,12 @@ struct pl_sieve {
     /* Private. */
     const struct pl_wiring *wiring;
     enum pl_per per; /* the track's */
-    bool own;
-    bool keyed; /* its keys hold in every track of the run */
-    bool by_process, by_cgroup, by_cpu;
+    bool keyed;      /* its keys hold in every track of the run */
+    struct pl_filter filter;
     uint64_t keys;
     size_t live;
     struct pl_map members, families, series;
 };
-
-static inline bool pl_track_is_text(const struct pl_track *track)
-{
-    return !track->codings;
-}
-
-/* Whether the track's rows can be folded to that. */
-bool pl_track_gives(const struct pl_track *track, enum pl_per per);
-/* The keys of the target that the track's rows say nothing of, as a list; empty if there is none.
- */
-void pl_track_list_unfiltered(const struct pl_track *track, const struct pl_target_spec *target,
-                              struct pl_buf *keys);
 
 void pl_sieve_mount(struct pl_sieve *sieve, const struct pl_track *track,
                     const struct pl_wiring *wiring);

@@ -34,6 +34,8 @@ libpmulua_la_SOURCES += \
 	%D%/replay_choice.c \
 	%D%/replay_columns.c \
 	%D%/replay_files.c \
+	%D%/replay_filter.c \
+	%D%/replay_filter.h \
 	%D%/replay_head.c \
 	%D%/replay_head.h \
 	%D%/replay_metrics.c \

@@ -50,6 +50,9 @@ static void name_part(struct pl_subject *subject, struct part *part, uint64_t no
     const char *name = facts->name;
     struct pl_proc_stat stat;
 
+    /* As on the cpu engine, its last row keeps the name that matched. */
+    if (part->identity && !subject->process->matched)
+        return;
     if (part->tid > 0 && part->tid != facts->pid) {
         if (part->identity && now < part->rename_ns)
             return;

@@ -22,7 +22,8 @@ def perf_csv(lab, name="in.csv", step=0.1001, **events):
     """As perf stat -I 100 -x, writes it, a little later each time."""
     events = events or {"page-faults": COUNTS}
     lab.write(name, "".join(f"{(n + 1) * step:16.9f},{count},,{event},1000,100.00,,\n"
-                            for n, counts in enumerate(zip(*events.values())) for event, count in zip(events, counts)))
+                            for n, counts in enumerate(zip(*events.values())) for event,
+                            count in zip(events, counts)))
     return name
 
 
@@ -67,13 +68,15 @@ def test_a_budget_is_checked_at_each_interval_of_the_file_and_anew_in_each_run(l
     assert alerts(lab) == 2 * [("firing", 4, 1110)]
     assert [float(word) for word in monitor.stdout.split()] == [5520, 2002 * MS]
     for _ in range(2):  # what a replay has recorded may be replaced
-        assert replay(lab, watch(every="100ms", output=Code('pmu.record "both.db"')), "in.csv", "next.csv").stderr == ""
+        assert replay(lab, watch(every="100ms", output=Code('pmu.record "both.db"')), "in.csv",
+                      "next.csv").stderr == ""
     replay(lab, script, "both.db")
     assert alerts(lab) == 2 * [("firing", 4, 1110)]
 
 
 def test_events_are_found_under_other_spellings(lab):
-    perf_csv(lab, **{"cs": [1, 2], "PAGE-FAULTS": [3, 4], "instructions:u": [60, 60], "cpu_core/cycles/": [10, 10],
+    perf_csv(lab,
+             **{"cs": [1, 2], "PAGE-FAULTS": [3, 4], "instructions:u": [60, 60], "cpu_core/cycles/": [10, 10],
                      "cpu_atom/cycles/": [5, 5], "far:away": [7, 8], "FAR.NAME": [1, 1]})
     events = {1: "context-switches,faults,cycles,cpu_atom/cycles/,far:*,far.name", 2: "major-faults,branches"}
     told = replay(lab, watch(events=events, metrics="ipc", every="1s"), "in.csv").stderr.splitlines()
@@ -91,8 +94,10 @@ def test_files_with_other_events_and_scales_add_up(lab):
 
 
 @pytest.mark.parametrize("script, args, status, message", [
-    (watch(events="cycles"), ["in.csv"], 1, 'nothing is left to replay: cannot count "cycles": the file has no such counts; it has "page-faults"'),
-    (watch(events="faults,cs") + alert(metric="cs", above="1/s"), ["in.csv"], 1, 'could never fire: cannot count "cs"'),
+    (watch(events="cycles"), ["in.csv"], 1,
+     'nothing is left to replay: cannot count "cycles": the file has no such counts; it has "page-faults"'),
+    (watch(events="faults,cs") + alert(metric="cs", above="1/s"), ["in.csv"], 1,
+     'could never fire: cannot count "cs"'),
     (watch(events="page-fautls"), ["in.csv"], 2, 'did you mean "page-faults"?'),
     (watch(events="{cs,faults"), ["in.csv"], 2, "a closing } is missing"),
     (watch(), ["in.csv", "missing.csv"], 1, "missing.csv"),
@@ -122,7 +127,8 @@ def test_timers_marks_and_stop_run_on_the_datas_clock(lab):
         pmu.on_exit(function() print(all:stats().intervals) end)
     """ + watch(every="100ms", start={"mark": "tick"}, stop={"mark": "tick"})
     assert replay(lab, script, perf_csv(lab), "--", "given", status=7).stdout == "8\n"
-    assert [(line["mono_ns"] // MS, line["value"]) for line in lab.lines() if line.get("alert") == "given"] == [
+    assert [(line["mono_ns"] // MS, line["value"])
+            for line in lab.lines() if line.get("alert") == "given"] == [
         (250, 10), (500, 1110), (750, 1830)]
     assert [line["mono_ns"] // MS for line in lab.lines() if line["type"] == "mark"] == [250, 500, 750]
     assert [row["page-faults"] for row in lab.rows()] == [500, 600, 700]
@@ -165,7 +171,8 @@ def test_graphite_is_waited_for(lab):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(PATIENCE)
         output = Code('pmu.graphite { "127.0.0.1:%d", prefix = "%s" }' % (server.getsockname()[1], name))
-        monitor = lab.launch("replay", "--actions", lab.rules(watch(events={name: "faults"}, every="1s", output=output)), "in.csv")
+        monitor = lab.launch("replay", "--actions",
+                             lab.rules(watch(events={name: "faults"}, every="1s", output=output)), "in.csv")
         with server.accept()[0] as peer:
             until(lambda: is_waiting(monitor, peer), "a full socket")
             text = peer.makefile("rb").read()
@@ -190,7 +197,8 @@ def test_rotated_files_are_never_deleted(lab):
     assert "being replayed" in replay(lab, script, old[0]).stderr and not lab.read("out.csv")
     replay(lab, script, *40 * [perf_csv(lab)])
     assert all(lab.read(name) for name in old)
-    assert sum(total(lab.rows(path.name)) for path in lab.folder.glob("out*") if path.name not in old) == 40 * 2760
+    assert sum(total(lab.rows(path.name))
+               for path in lab.folder.glob("out*") if path.name not in old) == 40 * 2760
 
 
 @pytest.mark.parametrize("interrupted", [False, True])
@@ -198,11 +206,13 @@ def test_a_slow_reader_is_waited_for(lab, interrupted):
     """The output is several times what a live run would queue before it folds."""
     count, name = 30_000, "a" * 200
     perf_csv(lab, step=0.001, **{"page-faults": count * [1]})
-    monitor = lab.launch("replay", lab.rules(watch(events={name: "page-faults"}, every="1ms", output=Code('pmu.jsonl "-"'))),
+    monitor = lab.launch("replay", lab.rules(watch(events={name: "page-faults"}, every="1ms",
+                                                   output=Code('pmu.jsonl "-"'))),
                          "in.csv", stdout=subprocess.PIPE)
     until(lambda: is_waiting(monitor, monitor.process.stdout), "a full pipe")
     if interrupted:
         monitor.process.send_signal(signal.SIGINT)
     lines = monitor.process.communicate(timeout=PATIENCE)[0].decode().splitlines()[1:]
-    assert monitor.process.returncode == 0 and all(line.endswith(f'"flags":"","{name}":1}}') for line in lines)
+    assert monitor.process.returncode == 0 and all(line.endswith(f'"flags":"","{name}":1}}')
+                                                   for line in lines)
     assert (len(lines) < count and "interrupted" in monitor.stderr) if interrupted else len(lines) == count

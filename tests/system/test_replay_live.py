@@ -32,7 +32,8 @@ def check_same(lab, *files, args=()):
     again = lab.lines()
     assert of_type(again, "alert") == of_type(live, "alert")
     assert of_type(again, "row") == of_type(live, "row")
-    assert [line["name"] for line in of_type(again, "mark")] == [line["name"] for line in of_type(live, "mark")]
+    assert [line["name"] for line in of_type(again, "mark")] == [line["name"]
+                                                                 for line in of_type(live, "mark")]
     assert again[0]["boot_id"] == live[0]["boot_id"]
     assert [(lab.folder / name).read_bytes() for name in files] == before
     assert "warning" not in monitor.stderr and monitor.stderr.count("not writing to run.db") == 1
@@ -75,7 +76,8 @@ def test_every_kind_of_alert_comes_again(lab, engine):
     folded = lab.read("process.csv"), lab.read("thread.csv")
     alerts = check_same(lab, args=[5])
     assert (lab.read("process.csv"), lab.read("thread.csv")) == folded
-    assert {line["alert"] for line in alerts} >= {"above", "below", "window", "when", "budget", "absent", "sum", "emitted"}
+    assert {line["alert"] for line in alerts} >= {"above", "below", "window", "when", "budget", "absent",
+                                                  "sum", "emitted"}
     assert pick(alerts, alert="below", pid=sleeper.pid) and pick(alerts, alert="budget", reason="exited")
 
 
@@ -95,8 +97,10 @@ def test_triggers_come_again(lab, engine):
     }.items():
         script += watch(name=name, **common, **keys) + alert(above="1k/s") + alert(name="b", budget=1000)
     work = f"{job} faults 3000; sleep 0.02"
-    lab.run(script, "--", *script_of(work, f"{PMULUA} mark go", "kill -USR1 $PPID", work, f"{PMULUA} mark go", work, work))
-    assert {line["watch"] for line in of_type(lab.lines(), "row")} == {"all", "marks", "alerts", "scripted", "signal", "brief"}
+    lab.run(script, "--",
+            *script_of(work, f"{PMULUA} mark go", "kill -USR1 $PPID", work, f"{PMULUA} mark go", work, work))
+    assert {line["watch"] for line in of_type(lab.lines(), "row")} == {"all", "marks", "alerts", "scripted",
+                                                                       "signal", "brief"}
     assert pick(check_same(lab), watch="marks", alert="b")
 
     # On the track of a watch that never waited, they cut.
@@ -110,9 +114,12 @@ def test_triggers_come_again(lab, engine):
 @pytest.mark.needs("all_processes")
 def test_appended_runs_of_the_whole_machine(lab):
     job = lab.program()
-    outputs = [Code(f'pmu.{kind} {{ "{path}", append = true }}') for kind, path in (("record", "run.db"), ("jsonl", "out.jsonl"))]
-    script = "".join(watch(name=per, per=per, cpus=sorted(os.sched_getaffinity(0)), max_series=20, events="faults,task-clock", output=outputs)
-                     + alert(metric="faults", above="5k/s") + alert(metric="faults", budget=1000) for per in ("process", "cpu", "cgroup"))
+    outputs = [Code(f'pmu.{kind} {{ "{path}", append = true }}') for kind,
+               path in (("record", "run.db"), ("jsonl", "out.jsonl"))]
+    script = "".join(watch(name=per, per=per, cpus=sorted(os.sched_getaffinity(0)), max_series=20,
+                           events="faults,task-clock", output=outputs)
+                     + alert(metric="faults", above="5k/s") + alert(metric="faults", budget=1000)
+                     for per in ("process", "cpu", "cgroup"))
     script += watch(name="job", command=[job, "faults", 2000], output=outputs)
     for _ in range(2):
         lab.run(script, before=["-d", "150ms"])
@@ -140,12 +147,14 @@ def test_a_script_that_stops_itself_stops_again(lab):
 @own
 def test_rotated_pieces_continue_and_other_runs_start_afresh(lab):
     job = lab.worker()
-    outputs = [Code('pmu.record { "run.db", rotate = "1kB" }'), BOTH[1], Code('pmu.csv { "out.csv", rotate = "1kB" }')]
+    outputs = [Code('pmu.record { "run.db", rotate = "1kB" }'), BOTH[1],
+               Code('pmu.csv { "out.csv", rotate = "1kB" }')]
     alerts = alert(above="1k/s", window="100ms") + alert(name="b", budget=2500)
     monitor = lab.start(watch(process=job.pid, per="total", every="5ms", output=outputs) + alerts)
     for pieces in 1, 2, 3:
         job.do("faults 1000")
-        monitor.until(lambda: min(len(list(lab.folder.glob(p))) for p in ("run-*.db", "out-*.csv")) >= pieces, "a rotation")
+        monitor.until(lambda: min(len(list(lab.folder.glob(p))) for p in ("run-*.db", "out-*.csv")) >= pieces,
+                      "a rotation")
     monitor.stop()
     pieces = sorted((path.name for path in lab.folder.glob("run*.db")), reverse=True)
     texts = [path.name for path in lab.folder.glob("out*.csv")]
@@ -171,7 +180,8 @@ def test_filters_and_folds_without_privilege(lab):
     one, two = lab.worker("a"), lab.worker("b")
     monitor = lab.start(watch(name="t", process=lab.name("*"), per="thread", every="2ms", engine="cpu",
                               events=[SYSCALL, "cs", "page-faults"], output=RECORD)
-                        + watch(name="p", process=lab.name("*"), events={"rss": "proc/rss/"}, output=[RECORD, Code('pmu.csv "rss.csv"')]))
+                        + watch(name="p", process=lab.name("*"), events={"rss": "proc/rss/"},
+                                output=[RECORD, Code('pmu.csv "rss.csv"')]))
     one.do("threads 3 work 100")
     two.do("work 1000")
     two.do("nap 30")
@@ -205,7 +215,8 @@ def test_filters_and_folds_without_privilege(lab):
 
 @own
 def test_another_cpus_events_and_formulas(lab):
-    lab.run(watch(events="page-faults,task-clock", metrics="cpu-percent", output=[RECORD, Code('pmu.csv "live.csv"')])
+    lab.run(watch(events="page-faults,task-clock", metrics="cpu-percent",
+                  output=[RECORD, Code('pmu.csv "live.csv"')])
             + watch(output=RECORD, every="20ms"), "--", lab.program(), "faults", 500)
     assert 'watches "watch1" and "watch2"' in replay(lab, watch(name="x", every="20ms")).stderr
     with sqlite3.connect(lab.folder / "run.db") as db:
