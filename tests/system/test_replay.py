@@ -74,16 +74,29 @@ def test_a_budget_is_checked_at_each_interval_of_the_file_and_anew_in_each_run(l
     assert alerts(lab) == 2 * [("firing", 4, 1110)]
 
 
+def test_pieces_of_a_csv_join_even_within_an_interval(lab):
+    ends = [1000 * MS + 10 * MS * n for n in range(1, 21)] + [1214 * MS]
+    lines = [f"{1e9 + end / 1e9:.6f},{end},{end - start},1,,{cpu},100\n"
+             for start, end in zip([1000 * MS, *ends], ends) for cpu in (0, 1)]
+    pieces = {"in.csv": lines[40:], "in-20260102T000000.000000Z.csv": lines[19:40],
+              "in-20260101T000000.000000Z.csv": lines[:19]}
+    for name, part in pieces.items():
+        lab.write(name, "time,mono_ns,duration_ns,coverage,flags,cpu,page-faults\n" + "".join(part))
+    told = replay(lab, watch(per="total") + alert(budget=4100), *pieces).stderr
+    assert [(row["mono_ns"], row["page-faults"]) for row in lab.rows()] == [(end, 200) for end in ends]
+    assert told.count("\n") == 1 and "is 4200," in told
+
+
 def test_events_are_found_under_other_spellings(lab):
-    perf_csv(lab,
-             **{"cs": [1, 2], "PAGE-FAULTS": [3, 4], "instructions:u": [60, 60], "cpu_core/cycles/": [10, 10],
-                     "cpu_atom/cycles/": [5, 5], "far:away": [7, 8], "FAR.NAME": [1, 1]})
+    perf_csv(lab, **{"cs": [1, 2], "PAGE-FAULTS": [3, 4], "instructions:u": [60, 60], "far:away": [7, 8],
+                     "cpu_core/cycles/": [10, 10], "cpu_atom/cycles/": [5, 5], "FAR.NAME": [1, 1]})
     events = {1: "context-switches,faults,cycles,cpu_atom/cycles/,far:*,far.name", 2: "major-faults,branches"}
     told = replay(lab, watch(events=events, metrics="ipc", every="1s"), "in.csv").stderr.splitlines()
     assert list(lab.rows()[0].items())[5:] == [
         ("context-switches", 3), ("faults", 7), ("cycles", 30), ("cpu_atom/cycles/", 10), ("far:away", 15),
         ("far.name", 2), ("major-faults", None), ("branches", None), ("instructions", 120), ("ipc", 4)]
-    assert len(told) == 2 and 'cannot count "major-faults", "branches"' in told[0] and "instructions:u" in told[1]
+    assert len(told) == 2 and 'cannot count "major-faults", "branches"' in told[0]
+    assert "instructions:u" in told[1]
 
 
 def test_files_with_other_events_and_scales_add_up(lab):
@@ -145,7 +158,8 @@ def test_nothing_reaches_outside_without_actions(lab):
         address = "127.0.0.1:%d" % server.getsockname()[1]
         script = watch(command=["touch", "launched"], per="process", every="100ms", output=[
             Code(f'pmu.graphite "{address}"'), Code('pmu.socket "socket"')]) + alert(budget=1, action=[
-                Code('pmu.exec { "touch", "ran" }'), Code(f'pmu.webhook "http://{address}/secret"'), Code('pmu.signal "CONT"')])
+                Code('pmu.exec { "touch", "ran" }'), Code(f'pmu.webhook "http://{address}/secret"'),
+                Code('pmu.signal "CONT"')])
         told = replay(lab, script).stderr
         server.setblocking(False)
         with pytest.raises(BlockingIOError):

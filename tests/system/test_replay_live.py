@@ -7,7 +7,7 @@ import sqlite3
 
 import pytest
 
-from lab import MS, NOBODY, PMULUA, SYSCALL, Code, alert, both_engines, lua, pick, total, watch
+from lab import MS, NOBODY, PMULUA, SYSCALL, Code, alert, both_engines, pick, total, watch
 
 RECORD = Code('pmu.record "run.db"')
 BOTH = [RECORD, Code('pmu.jsonl "out.jsonl"')]
@@ -64,11 +64,11 @@ def test_every_kind_of_alert_comes_again(lab, engine):
         script += watch(name=per, process=lab.name("*"), engine=engine, per=per, every="2ms",
                         events={"faults": "page-faults", "page-faults": "page-faults"}, metrics="cpu-percent",
                         output=[*BOTH, Code(f'pmu.csv {{ "{per}.csv", every = "20ms" }}')]) + kinds
-    script += 'pmu.watch { name = "own", process = %s, events = "page-faults", every = "10ms", output = %s,' \
-        'on_row = function(s) if s.page_faults > 99 then pmu.emit { alert = "emitted", value = s.page_faults }' \
-        ' end end }' % (job.pid, lua(BOTH))
+    script += watch(name="own", process=job.pid, output=BOTH, on_row=Code(
+        'function(s) if s.page_faults > 99 then pmu.emit { alert = "emitted", value = s.pid } end end'))
     monitor = lab.start(script, 5)
-    for command in "faults 3000", "nap 30", "threads 3 faults 2000", "busy 20", f"name {lab.name('jub')}", "faults 5000":
+    for command in ("faults 3000", "nap 30", "threads 3 faults 2000", "busy 20", f"name {lab.name('jub')}",
+                    "faults 5000"):
         job.do(command)
     job.kill()
     monitor.says("absent")
@@ -108,7 +108,8 @@ def test_triggers_come_again(lab, engine):
     every = pick(of_type(lab.lines(), "row"), watch="all")
     replay(lab, watch(name="all", every="2ms", start={"mark": "go"}, stop={"mark": "go"}))
     assert [row["mono_ns"] for row in lab.rows()] == [
-        row["mono_ns"] for row in every if row["mono_ns"] > marks[0] and row["mono_ns"] - row["duration_ns"] < marks[1]]
+        row["mono_ns"] for row in every
+        if row["mono_ns"] > marks[0] and row["mono_ns"] - row["duration_ns"] < marks[1]]
 
 
 @pytest.mark.needs("all_processes")
@@ -224,7 +225,8 @@ def test_another_cpus_events_and_formulas(lab):
         db.execute("UPDATE columns SET name = 'far_metric' WHERE name = 'cpu-percent'")
         db.execute("UPDATE counters SET type = 77 WHERE position = 1")
     db.close()
-    script = 'pmu.define("near", "far_pmu/a=1,b=2/") assert(pmu.supported "near" and not pmu.supported "cs")\n'
+    script = 'pmu.define("near", "far_pmu/a=1,b=2/")\n'
+    script += 'assert(pmu.supported "near" and not pmu.supported "cs")\n'
     assert replay(lab, script + watch(events="{faults,near}", metrics={"share": "far_metric"})).stderr == ""
     assert [(row["faults"], row["near"], row["share"]) for row in lab.rows()] == [
         (row["page-faults"], row["task-clock"], row["cpu-percent"]) for row in lab.rows("live.csv")]
