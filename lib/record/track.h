@@ -75,7 +75,7 @@ struct pl_track {
     /* Of its first and last batch; all 0 if it has none. */
     uint64_t start_ns, end_ns, unix_offset_ns;
     uint64_t last_offset_ns; /* differs after a suspend or a step of the clock; 0 if not known */
-    unsigned end_flags; /* of its last batch, in a recording */
+    unsigned end_flags;      /* of its last batch, in a recording */
 };
 
 /* The most empty intervals that one line of a recording stands for. */
