@@ -216,7 +216,7 @@ void pl_cues_receive(struct pmulua_session *session, uint64_t unix_offset_ns)
 
 int pl_cues_listen(struct pmulua_session *session)
 {
-    bool needed = session->control_path, useful = session->launch_count;
+    bool needed = session->control_path, useful = session->launch_count && !session->hosted;
     struct pl_error ignored;
 
     for (size_t w = 0; w < session->watch_count; w++) {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A session that its host drives, as `pmulua stat` does. It has one watch with a pace, and takes no
- * marks. Its command is forked at the start, but is no watch's default target, and the host lets it
- * go, sees it end and then stops the session.
+ * A session that its host drives, as `pmulua stat` does. It has one watch with a pace, and takes
+ * marks only for a recording. Its command is forked at the start, but is no watch's default target,
+ * and the host lets it go, sees it end and then stops the session.
  */
 #ifndef PL_RUN_HOSTED_H
 #define PL_RUN_HOSTED_H

@@ -115,7 +115,7 @@ static int listen_for_marks(struct pl_watch *watch, struct pl_error *error)
 
 static int open_everything(struct pmulua_session *session)
 {
-    int result = session->hosted ? 0 : pl_cues_listen(session);
+    int result = pl_cues_listen(session);
 
     if (result && session->host == PMULUA_HOST_DAEMON)
         result = for_each_watch(session, listen_for_marks);

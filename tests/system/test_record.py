@@ -14,7 +14,7 @@ import pytest
 from pytest import approx
 
 from collectd import LOAD, Collectd, needs_collectd
-from lab import WORKLOAD, Code, alert, both_engines, pick, total, watch
+from lab import PMULUA, WORKLOAD, Code, alert, both_engines, pick, total, watch
 
 pytestmark = pytest.mark.needs("own_processes")
 BOTH = Code('{ pmu.record "run.db", pmu.csv "out.csv" }')
@@ -318,6 +318,11 @@ def test_stat_records_what_it_prints(lab):
     assert list(rows[0])[5:] == ["page-faults", "task-clock", "cpu-percent"]
     assert [row["page-faults"] for row in rows] == [int(cell) if cell.isdigit() else 0 for cell in printed]
     assert total(rows) > 9000
+
+
+def test_stat_records_marks(lab):
+    lab.launch("stat", "--record", "run.db", PMULUA, "mark", "here").wait()
+    assert value(lab.folder / "run.db", "SELECT name FROM marks") == "here"
 
 
 @needs_collectd
