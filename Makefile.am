@@ -133,7 +133,7 @@ confexamplesdir = $(examplesdir)/collectd
 dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)
 
 EXTRA_DIST = autogen.sh $(PAGE_DIST) $(wildcard $(srcdir)/bench/*.py) \
-	lib/event/compile_tables.py lib/pmulua.map scripts tests/conftest.py tests/hardware tests/lint tests/system \
+	lib/event/compile_tables.py lib/pmulua.map scripts tests/conftest.py tests/fixtures tests/hardware tests/lint tests/system \
 	tests/tools/client.c tests/tools/starve.c setup.cfg \
 	.clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES) lib/event/tables.bin
