@@ -200,7 +200,8 @@ def test_per_cpu_and_chosen_cpus(lab):
     counts = sums(monitor.finish(), "cpu")
     assert len(counts) == machine()["cpus"]
     assert {cpu: count for cpu, count in counts.items() if count} == {CPUS[0]: 10, CPUS[1]: 20}
-    assert sums(lab.rows("one.csv"), "pid") == {job.pid: 20}
+    # Whatever else comes and goes on that CPU may be unattributed.
+    assert sums([row for row in lab.rows("one.csv") if row["pid"]], "pid") == {job.pid: 20}
 
 
 @pytest.mark.needs("all_processes", "two_cpus", "breakpoints")
