@@ -1,7 +1,7 @@
 """Runs the benchmarks, each beside perf in the same run.
 
-Usage: bench.py BUILD_DIR. BENCH=cost, latency or startup runs only that one, and BENCH_SECONDS and
-BENCH_ROUNDS shorten or lengthen the first.
+Usage: bench.py BUILD_DIR. BENCH names those to run, from the table below. BENCH_SECONDS, BENCH_ROUNDS
+and BENCH_ROWS shorten or lengthen them.
 """
 
 import os
