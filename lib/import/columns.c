@@ -84,6 +84,15 @@ static char *merged_name(const char *name)
     return asprintf(&merged, "%.*s%s", (int)(stem - 1 - name), name, slash) < 0 ? NULL : merged;
 }
 
+/* perf scales each kind of core to the whole time, so their sum would be too high. */
+static bool is_stretched(const struct pl_sheet *sheet, const struct pl_heading *heading)
+{
+    const char *box = strstr(heading->name, " ["), *pmu = box ? box + 2 : heading->name;
+
+    return sheet->is_perf && heading->dimmed &&
+           (!strncmp(pmu, "cpu_", 4) || !strncmp(pmu, "armv", 4));
+}
+
 static struct pl_column *add_column(struct pl_sheet *sheet, const struct pl_heading *heading,
                                     const char *name)
 {
@@ -100,6 +109,7 @@ static struct pl_column *add_column(struct pl_sheet *sheet, const struct pl_head
                                  .countable = heading->known,
                                  .is_clock = clock,
                                  .is_level = heading->is_level,
+                                 .is_stretched = is_stretched(sheet, heading),
                                  .scale = msec ? 1 : 1 / pow(10, heading->shift),
                                  .first = heading->reading,
                                  .parts = 1,
@@ -128,10 +138,8 @@ static void gather(struct pl_sheet *sheet, struct box *first, const struct box *
         box->heading->reading = sheet->track->schema.readings++;
         first->parts++;
         shift = MAX(shift, box->heading->shift);
-        /* perf scales each kind of core to the whole time, so their sum would be too high. */
         addable &= box->heading->known && !strcmp(box->heading->unit, first->heading->unit) &&
-                   !(box->heading->dimmed && (!strncmp(box->heading->name, "cpu_", 4) ||
-                                              strstr(box->heading->name, " [cpu_")));
+                   !is_stretched(sheet, box->heading);
     }
     for (struct box *box = first; addable && box < end; box++) {
         if (box->placed && box->heading->reading >= first->heading->reading)

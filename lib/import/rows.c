@@ -53,6 +53,9 @@ static void add_missing(const struct pl_sheet *sheet, const struct pl_member *me
             (is_cpu && (sheet->per == PL_PER_THREAD || !pl_bit(member->ever, i))))
             continue;
         struct pl_reading unknown = make_reading(heading, NULL, sheet->open, 0, 0);
+        /* A line that is cut off or damaged lowers a sum's coverage, and adds no guess to it. */
+        if (sheet->is_perf && !heading->from_os)
+            unknown.inferred_ns = unknown.enabled;
         pl_readings_add(&row->readings[heading->reading], &unknown, 1);
     }
 }

@@ -149,12 +149,22 @@ static bool find_part(const struct pl_track *track, const char *text, struct pl_
     return false;
 }
 
+static bool has_reading(const struct pl_found *found, size_t reading)
+{
+    for (size_t i = 0; i < found->count; i++) {
+        if (found->readings[i] == reading)
+            return true;
+    }
+    return false;
+}
+
 /* One column that is the event, or else the sum of those that are its parts. */
 static bool find_by_meaning(const struct pl_track *track, const struct spelling *event,
                             bool countable, struct pl_found *found)
 {
     struct pl_map pmus = {0};
     struct spelling theirs;
+    bool stretched = false;
 
     for (size_t i = 0; i < track->schema.events; i++) {
         struct pl_column *column = &track->schema.columns[i];
@@ -169,12 +179,20 @@ static bool find_by_meaning(const struct pl_track *track, const struct spelling 
         if (!strcmp(event->pmu, theirs.pmu)) {
             found->column = NULL;
             found->count = 0;
+            stretched = false;
             take(found, column, column->first, column->parts);
             break;
         }
-        if (!event->pmu[0] && !pl_map_find_text(&pmus, theirs.pmu) &&
-            !pl_map_add_text(&pmus, theirs.pmu, column))
-            take(found, column, column->first, column->parts);
+        /* A file of perf's has a column for each part, and then one for their sum. */
+        if (event->pmu[0] || has_reading(found, column->first) ||
+            pl_map_find_text(&pmus, theirs.pmu) || pl_map_add_text(&pmus, theirs.pmu, column))
+            continue;
+        stretched |= column->is_stretched;
+        take(found, column, column->first, column->parts);
+    }
+    if (stretched && pl_map_count(&pmus) > 1) {
+        found->column = NULL;
+        found->count = 0;
     }
     pl_map_clear(&pmus, NULL);
     return found->column;

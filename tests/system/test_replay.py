@@ -99,6 +99,26 @@ def test_events_are_found_under_other_spellings(lab):
     assert "instructions:u" in told[1]
 
 
+@pytest.mark.parametrize("pmus", [("cpu_core", "cpu_atom"), ("armv8_pmuv3_0", "armv8_pmuv3_1"),
+                                  ("armv8_cortex_a53", "armv8_cortex_a72")])
+def test_kinds_of_core_add_up_once_and_not_if_perf_scaled_them(lab, pmus):
+    lines = ("0.1001,1000,,{}/cycles/,600,{share},,\n0.1001,500,,{}/cycles/,400,{share},,\n"
+             "0.1001,1,,cs,9,100.00,,\n")
+    for share, cycles in ("100.00", 1500), ("50.00", None):
+        lab.write("in.csv", lines.format(*pmus, share=share))
+        told = replay(lab, watch(events="cycles,cs", every="1s"), "in.csv").stderr
+        assert [row["cycles"] for row in lab.rows()] == [cycles]
+        assert ('cannot count "cycles"' in told) == (cycles is None)
+
+
+def test_no_counts_are_made_up_for_the_lines_that_a_cut_file_lacks(lab):
+    lines = lab.read(perf_csv(lab, cs=[1, 1, 1], faults=[500, 700, 9])).splitlines(keepends=True)
+    lab.write("in.csv", "".join(lines[:-1]))
+    for every, faults in ("100ms", [500, 700, None]), ("1s", [1200]):
+        replay(lab, watch(events="cs,faults", every=every), "in.csv")
+        assert [row["faults"] for row in lab.rows()] == faults and lab.rows()[-1]["coverage"] < 1
+
+
 def test_files_with_other_events_and_scales_add_up(lab):
     files = perf_csv(lab, "a.csv", joules=[1, 2], cs=[1, 1]), perf_csv(lab, "b.csv", joules=["0.25", "0.50"])
     told = replay(lab, watch(events="joules,cs", every="1s"), *files).stderr
