@@ -100,12 +100,49 @@ static int add_bound(struct pl_binding *binding, const char *name, struct pl_bou
     return 0;
 }
 
+static bool find_counts(const struct pl_head *head, char *text, struct pl_found *found)
+{
+    return pl_track_find(head->chosen[0], &(struct pl_want){text, text}, found) &&
+           found->column->countable;
+}
+
+static bool has_user_only(const struct pl_head *head, const struct pl_strings *events)
+{
+    struct pl_found found;
+
+    for (size_t i = 0; i < events->count; i++) {
+        if (find_counts(head, events->items[i], &found) && found.user_only &&
+            !found.column->is_clock)
+            return true;
+    }
+    return false;
+}
+
+/* A ratio of one event in all modes to another in user mode would be neither's. */
+static char *in_user_mode(const struct pl_head *head, const char *metric, char *text,
+                          char room[256])
+{
+    struct pl_found found;
+
+    if (strpbrk(text, ":/") || !find_counts(head, text, &found) || found.user_only ||
+        found.column->is_clock)
+        return text;
+    snprintf(room, 256, "%s:u", text);
+    if (find_counts(head, room, &found))
+        return room;
+    pl_replay_tell(head->watch->session->replay, PMULUA_WARNING,
+                   "%s: \"%s\" has the kernel's share in \"%s\", and not in all of its events",
+                   head->watch->spec.name, metric, text);
+    return text;
+}
+
 /* With `recorded`, the formula's events are that column's inputs. */
 static int bind_inputs(struct pl_head *head, struct pl_bound *bound,
                        const struct pl_column *recorded, struct pl_error *error)
 {
     const struct pl_strings *events = &bound->formula.events;
     const struct pl_schema *schema = &head->chosen[0]->schema;
+    bool user_only = !recorded && has_user_only(head, events);
     int result = 0;
 
     bound->needs = calloc(events->count + 1, sizeof(*bound->needs));
@@ -113,8 +150,11 @@ static int bind_inputs(struct pl_head *head, struct pl_bound *bound,
         return pl_no_memory(error);
     for (size_t i = 0; !result && i < events->count; i++) {
         struct pl_need *need = &bound->needs[i];
+        char room[256], *text = events->items[i];
 
-        result = pl_head_need(head, events->items[i], &need->shown, error);
+        if (user_only)
+            text = in_user_mode(head, bound->name, text, room);
+        result = pl_head_need(head, text, &need->shown, error);
         need->read = need->shown;
         if (!result && recorded && recorded->inputs[i].value >= schema->count)
             result =

@@ -95,8 +95,8 @@ def test_events_are_found_under_other_spellings(lab):
     assert list(lab.rows()[0].items())[5:] == [
         ("context-switches", 3), ("faults", 7), ("cycles", 30), ("cpu_atom/cycles/", 10), ("far:away", 15),
         ("far.name", 2), ("major-faults", None), ("branches", None), ("instructions", 120), ("ipc", 4)]
-    assert len(told) == 2 and 'cannot count "major-faults", "branches"' in told[0]
-    assert "instructions:u" in told[1]
+    assert len(told) == 3 and 'cannot count "major-faults", "branches"' in told[1]
+    assert '"ipc" has the kernel' in told[0] and "instructions:u" in told[2]
 
 
 @pytest.mark.parametrize("pmus", [("cpu_core", "cpu_atom"), ("armv8_pmuv3_0", "armv8_pmuv3_1"),
@@ -109,6 +109,14 @@ def test_kinds_of_core_add_up_once_and_not_if_perf_scaled_them(lab, pmus):
         told = replay(lab, watch(events="cycles,cs", every="1s"), "in.csv").stderr
         assert [row["cycles"] for row in lab.rows()] == [cycles]
         assert ('cannot count "cycles"' in told) == (cycles is None)
+
+
+def test_a_metric_takes_its_events_in_one_mode(lab):
+    script = watch(events="cycles:u", metrics="ipc", every="1s")
+    counts = {"cycles:u": [10], "instructions": [50]}
+    assert "kernel's share" in replay(lab, script, perf_csv(lab, **counts)).stderr
+    assert replay(lab, script, perf_csv(lab, **counts, **{"instructions:u": [20]})).stderr == ""
+    assert [row["ipc"] for row in lab.rows()] == [2]
 
 
 def test_no_counts_are_made_up_for_the_lines_that_a_cut_file_lacks(lab):
