@@ -37,11 +37,13 @@ static void keep_account(struct pl_watch *watch, const struct pl_batch *batch)
         return;
     session->lost_intervals++;
     if (!watch->stats.lost++)
-        pl_log(
-            &session->log, PMULUA_WARNING,
-            "%s: records were lost, because pmulua was held up or a CPU went offline; those rows "
-            "are flagged \"lost\", and counts with no known owner are \"unattributed\"",
-            watch->spec.name);
+        pl_log(&session->log, PMULUA_WARNING,
+               "%s: %s; those rows are flagged \"lost\", and counts with no known owner are "
+               "\"unattributed\"",
+               watch->spec.name,
+               session->replay
+                   ? "the file lacks some counts"
+                   : "records were lost, because pmulua was held up or a CPU went offline");
 }
 
 void pl_rules_take(struct pl_watch *watch, struct pl_batch *batch)

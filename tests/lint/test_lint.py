@@ -58,7 +58,7 @@ def test_clang_tidy():
     special = {"lib/source/libperf.c": make_variable("libshim_la_CPPFLAGS"),
                **{str(path): make_variable("COLLECTD_CPPFLAGS") for path in files(".c")
                   if path.parent.name == "collectd"}}
-    usual = make_variable("AM_CPPFLAGS")
+    usual = ["-I.", *make_variable("AM_CPPFLAGS")]
 
     def tidy(path):
         return complaints("clang-tidy", "--quiet", SOURCE / path, "--", "-std=gnu11",
