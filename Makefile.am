@@ -38,6 +38,7 @@ include lib/event/sources.mk
 include lib/metric/sources.mk
 include lib/target/sources.mk
 include lib/source/sources.mk
+include lib/trace/sources.mk
 include lib/rule/sources.mk
 include lib/record/sources.mk
 include lib/action/sources.mk

@@ -18,6 +18,7 @@ libpmulua_la_SOURCES += \
 	%D%/map.h \
 	%D%/notice.c \
 	%D%/notice.h \
+	%D%/sample.h \
 	%D%/spec.h \
 	%D%/spec_action.c \
 	%D%/spec_action.h \

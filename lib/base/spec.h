@@ -76,6 +76,7 @@ struct pl_watch_spec {
     int on_row, on_interval;
     struct pl_pace_spec pace;
     bool unsampled; /* it is only read on a timer, so its events need not fit in one sample */
+    bool sampled;   /* it is a trace or a profile */
     bool verbatim;  /* each event as written is a column, even if it repeats another or its name */
 };
 
@@ -92,6 +93,12 @@ struct pl_alert_spec {
 /* Each fills in a zeroed spec, which must be cleared whether or not it succeeds. */
 int pl_watch_spec_parse(struct pl_watch_spec *spec, const struct pl_value *table,
                         struct pl_error *error);
+/*
+ * For what is declared as a watch is. `object` starts with a pl_watch_spec. It takes the keys of
+ * its own table, and those of a watch's that `shared` names. That list ends with NULL.
+ */
+int pl_watch_spec_parse_as(void *object, const struct pl_key *own, const char *const *shared,
+                           const struct pl_value *table, struct pl_error *error);
 int pl_alert_spec_parse(struct pl_alert_spec *spec, const struct pl_value *table,
                         struct pl_error *error);
 void pl_watch_spec_clear(struct pl_watch_spec *spec);

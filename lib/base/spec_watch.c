@@ -159,12 +159,12 @@ static const struct pl_key watch_keys[] = {
     {0},
 };
 
-int pl_watch_spec_parse(struct pl_watch_spec *spec, const struct pl_value *table,
-                        struct pl_error *error)
+static int parse(struct pl_watch_spec *spec, const struct pl_key *keys,
+                 const struct pl_value *table, struct pl_error *error)
 {
     spec->every_ns = PL_SECOND;
     spec->max_series = DEFAULT_SERIES;
-    int result = pl_keys_apply(watch_keys, spec, table, error);
+    int result = pl_keys_apply(keys, spec, table, error);
     if (result)
         return result;
     if (spec->target.command.count && spec->target.process_count)
@@ -188,6 +188,29 @@ int pl_watch_spec_parse(struct pl_watch_spec *spec, const struct pl_value *table
                            pl_format_duration(spec->every_ns).text);
     }
     return 0;
+}
+
+int pl_watch_spec_parse(struct pl_watch_spec *spec, const struct pl_value *table,
+                        struct pl_error *error)
+{
+    return parse(spec, watch_keys, table, error);
+}
+
+int pl_watch_spec_parse_as(void *object, const struct pl_key *own, const char *const *shared,
+                           const struct pl_value *table, struct pl_error *error)
+{
+    struct pl_key keys[2 * PL_COUNT(watch_keys)] = {0};
+    size_t count = 0;
+
+    for (; own->name && count < PL_COUNT(watch_keys); own++)
+        keys[count++] = *own;
+    for (const struct pl_key *key = watch_keys; key->name; key++) {
+        for (size_t i = 0; shared[i]; i++) {
+            if (!strcmp(shared[i], key->name))
+                keys[count++] = *key;
+        }
+    }
+    return parse(object, keys, table, error);
 }
 
 static void clear_columns(struct pl_column_specs *columns)

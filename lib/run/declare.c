@@ -307,6 +307,10 @@ void pl_watch_free(struct pl_watch *watch)
 {
     pl_head_free(watch->head);
     pl_source_close(watch->source);
+    if (watch->sampling && watch->sampling->clear)
+        watch->sampling->clear(watch);
+    pl_buf_free(&watch->samples.waiting);
+    pl_buf_free(&watch->samples.taken);
     pl_plan_clear(&watch->plan);
     pl_queue_clear(&watch->queue);
     pl_queue_clear(&watch->peeks);

@@ -78,13 +78,22 @@ static bool take_batches(struct pmulua_session *session)
                 pl_alerts_peek(watch, batch, false);
                 pl_batch_free(batch);
             }
+            if (watch->spec.sampled && pl_samples_take(watch)) {
+                more = true;
+                continue;
+            }
             batch = pl_queue_pop(&watch->queue, now);
+            /* Its samples may have come with it, just now. */
+            while (batch && watch->spec.sampled && pl_samples_take(watch))
+                continue;
             more |= batch != NULL;
             if (batch)
                 pl_rules_take(watch, batch);
             if (over && !batch && !watch->drained) {
                 watch->drained = true;
                 pl_alerts_finish(watch);
+                if (watch->sampling && watch->sampling->end && !watch->failed)
+                    watch->sampling->end(watch);
                 pl_cues_spent(watch);
             }
         }

@@ -66,6 +66,12 @@ void pl_sampler_peek(void *context, struct pl_batch *batch)
     pass.queued = pass.urgent = true;
 }
 
+bool pl_sampler_deliver(void *context, const struct pl_buf *samples)
+{
+    pass.queued = pass.urgent = true;
+    return pl_samples_push(context, samples, pass.unix_offset_ns);
+}
+
 static void finish(struct pl_watch *watch, uint64_t end_ns)
 {
     watch->source->ops->finish(watch->source, end_ns);

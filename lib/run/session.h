@@ -5,6 +5,7 @@
 
 #include "action/action.h"
 #include "base/map.h"
+#include "base/sample.h"
 #include "output/format.h"
 #include "pmulua_daemon.h"
 #include "rule/absence.h"
@@ -80,16 +81,40 @@ struct pl_cues {
     size_t count;
 };
 
+/* What makes a watch a trace, a profile or one of regions. Each may be NULL but `open`. */
+struct pl_sampling_ops {
+    const char *name; /* as in pmu.NAME */
+    /* Once the watch is planned: sets the config's `ops`, and `stream` if that needs it. */
+    int (*open)(struct pl_watch *watch, struct pl_source_config *config, struct pl_error *error);
+    /* In the rules thread. A sample comes before the batch that counts it. */
+    void (*take)(struct pl_watch *watch, const struct pl_sample *sample);
+    void (*end)(struct pl_watch *watch); /* after its last sample and batch */
+    void (*clear)(struct pl_watch *watch);
+};
+
+struct pl_sample_queue {
+    /* Under the lock of the watch's queue. */
+    struct pl_buf waiting;
+    struct pl_sample dropped;
+    /* The rules thread's. */
+    struct pl_buf taken;
+    size_t at;
+    struct pl_sample gap;
+};
+
 struct pl_watch {
     struct pmulua_session *session;
     char *where; /* file:line */
     struct pl_watch_spec spec;
     struct pl_event_list events;
     struct pl_schema schema;
-    struct pl_launch *launch; /* of its command */
-    bool numbered;            /* the script gave it no name */
-    struct pl_head *head;     /* in a replay */
-    bool failed;              /* in a daemon, it alone did not start */
+    struct pl_launch *launch;               /* of its command */
+    bool numbered;                          /* the script gave it no name */
+    struct pl_head *head;                   /* in a replay */
+    bool failed;                            /* in a daemon, it alone did not start */
+    const struct pl_sampling_ops *sampling; /* NULL for a plain watch */
+    void *sampling_state;
+    struct pl_sample_queue samples;
 
     /* The sampler's. */
     struct pl_plan plan;
@@ -251,6 +276,11 @@ bool pl_feeds_are_live(const struct pl_watch *watch, bool now);
 /* Whether an output must hear of identities that have not run. */
 bool pl_feeds_want_sleepers(const struct pl_watch *watch);
 
+/* samples.c. False if some found no room: a loss then takes their place. */
+bool pl_samples_push(struct pl_watch *watch, const struct pl_buf *samples, uint64_t unix_offset_ns);
+/* Gives some to the watch's `take`. False if there were none. */
+bool pl_samples_take(struct pl_watch *watch);
+
 /* alerts.c */
 int pl_rule_make(struct pl_rule *rule, struct pl_error *error);
 /* For another run: only what the gate needs is kept. */
@@ -326,6 +356,7 @@ void pl_rules_end(struct pmulua_session *session);
 /* The threads. */
 void *pl_sampler_run(void *session);
 void pl_sampler_emit(void *watch, struct pl_batch *batch);
+bool pl_sampler_deliver(void *watch, const struct pl_buf *samples);
 void pl_sampler_peek(void *watch, struct pl_batch *batch);
 /* Starts a watch that is waiting, or stops one that is not, before it returns. */
 void pl_sampler_toggle(struct pl_watch *watch);

@@ -46,6 +46,7 @@ libpmulua_la_SOURCES += \
 	%D%/respond.c \
 	%D%/rules.c \
 	%D%/sampler.c \
+	%D%/samples.c \
 	%D%/session.c \
 	%D%/session.h \
 	%D%/start.c \

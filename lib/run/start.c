@@ -40,6 +40,7 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
         .prompt = pl_watch_is_prompt(watch) || pl_feeds_are_live(watch, false),
         .emit = pl_sampler_emit,
         .peek = pl_watch_has_budget(watch) ? pl_sampler_peek : NULL,
+        .deliver = pl_sampler_deliver,
         .context = watch,
     };
     int result = pl_plan_make(&watch->plan, &watch->spec, &watch->events, error);
@@ -50,7 +51,10 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
         return result;
     pl_plan_warn(&watch->plan, watch->spec.name, &session->log);
     pl_alerts_warn(watch);
-    result = pl_source_open(&config, &watch->source, error);
+    if (watch->sampling)
+        result = watch->sampling->open(watch, &config, error);
+    if (!result)
+        result = pl_source_open(&config, &watch->source, error);
     /* The task engine may have nothing open between two of its processes. */
     if (watch->plan.method != PL_BY_TASK)
         pl_plan_drop_anchors(&watch->plan);

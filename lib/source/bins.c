@@ -143,6 +143,18 @@ void pl_bins_mark(struct pl_bins *bins, struct pl_identity *who, uint64_t time, 
     row_at(bins, index_of(bins, time), who, flags);
 }
 
+void pl_bins_count(struct pl_bins *bins, struct pl_identity *who, uint64_t time, size_t reading,
+                   uint64_t amount, unsigned flags)
+{
+    struct pl_row *row = row_at(bins, index_of(bins, time), who, flags | PL_RAN);
+
+    if (row)
+        row->readings[reading].count += amount;
+    pl_peek_add(&bins->peek, who, NULL, flags | PL_RAN);
+    if (bins->peek.batch && (row = pl_batch_find(bins->peek.batch, who->key)))
+        row->readings[reading].count += amount;
+}
+
 void pl_bins_flag(struct pl_bins *bins, uint64_t t0, uint64_t t1, unsigned flags)
 {
     size_t last = index_of(bins, t1);

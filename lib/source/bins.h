@@ -38,6 +38,9 @@ void pl_bins_credit(struct pl_bins *bins, struct pl_identity *who, uint64_t t0, 
 /* The same for one of the processes in a row, which is to be scaled by its own times. */
 void pl_bins_credit_task(struct pl_bins *bins, struct pl_identity *who, uint64_t task, uint64_t t0,
                          uint64_t t1, const struct pl_reading *readings, unsigned flags);
+/* Adds to one reading of a row, at one moment. */
+void pl_bins_count(struct pl_bins *bins, struct pl_identity *who, uint64_t time, size_t reading,
+                   uint64_t amount, unsigned flags);
 /* Gives `who` a row with these flags in the bin that holds `time`. */
 void pl_bins_mark(struct pl_bins *bins, struct pl_identity *who, uint64_t time, unsigned flags);
 /* Flags whole bins. */

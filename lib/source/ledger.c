@@ -35,7 +35,8 @@ struct pl_ledger {
     struct pl_threads threads;
     bool filtered, blind, doubtful, had_gaps, starting;
     uint64_t resync_ns;
-    size_t matched; /* processes */
+    size_t matched;          /* processes */
+    struct pl_owner *sought; /* while it is set, what would be credited is only noted there */
 };
 
 bool pl_ledger_needs_cgroups(const struct pl_watch_spec *spec)
@@ -45,7 +46,7 @@ bool pl_ledger_needs_cgroups(const struct pl_watch_spec *spec)
 
 bool pl_ledger_needs_tasks(const struct pl_watch_spec *spec)
 {
-    return spec->target.process_count || spec->target.command.count ||
+    return spec->target.process_count || spec->target.command.count || spec->sampled ||
            (pl_per_fields(spec->per) & PL_HAS_NAME);
 }
 
@@ -94,6 +95,12 @@ static void end_rows(struct pl_ledger *ledger, struct account *account, uint64_t
 /* Counts that may or may not be the target's. A total or a CPU has no row to set them apart in. */
 static void credit_unknown(struct pl_ledger *ledger, const struct pl_slice *slice, unsigned flags)
 {
+    /* Such a sample goes only to a watch that takes every task's. */
+    if (ledger->sought) {
+        if (!ledger->filtered && !ledger->spec->target.cgroups.count)
+            ledger->sought->who = ledger->series.special[PL_KEY_UNATTRIBUTED];
+        return;
+    }
     if (pl_per_fields(ledger->spec->per) & (PL_HAS_NAME | PL_HAS_CGROUP))
         pl_bins_credit(ledger->bins, ledger->series.special[PL_KEY_UNATTRIBUTED], slice->t0,
                        slice->t1, slice->readings, 0);
@@ -138,6 +145,10 @@ static void credit_matched(struct pl_ledger *ledger, const struct pl_slice *slic
             note_outsider(ledger, process, thread, slice->t1);
         return;
     }
+    if (ledger->sought && process) {
+        ledger->sought->process = process->facts.name;
+        ledger->sought->thread = thread ? pl_thread_name(thread) : NULL;
+    }
     if (per != PL_PER_THREAD)
         thread = NULL;
     if (ledger->cgroups && !cgroup) {
@@ -157,8 +168,14 @@ static void credit_matched(struct pl_ledger *ledger, const struct pl_slice *slic
         credit_unknown(ledger, slice, 0);
         return;
     }
-    pl_bins_credit_task(ledger->bins, who, (uint64_t)MAX(slice->runner.pid, 0), slice->t0,
-                        slice->t1, slice->readings, slice->flags | (owner ? owner->flags : 0));
+    unsigned flags = slice->flags | (owner ? owner->flags : 0);
+    if (ledger->sought) {
+        ledger->sought->who = who;
+        ledger->sought->flags = flags;
+    } else {
+        pl_bins_credit_task(ledger->bins, who, (uint64_t)MAX(slice->runner.pid, 0), slice->t0,
+                            slice->t1, slice->readings, flags);
+    }
     if (owner)
         owner->flags = 0;
 }
@@ -287,7 +304,8 @@ static void credit_task(struct pl_ledger *ledger, const struct pl_slice *slice)
     if (thread && thread->process) {
         if (thread->process->matched)
             credit_matched(ledger, slice, thread->process, thread);
-        else if (is_young(thread->process, slice->t1) && ledger->spec->target.process_count)
+        else if (!ledger->sought && is_young(thread->process, slice->t1) &&
+                 ledger->spec->target.process_count)
             carry(ledger, thread, slice);
         return;
     }
@@ -314,6 +332,31 @@ void pl_ledger_credit(void *context, const struct pl_slice *slice)
     } else if (!ledger->filtered) {
         credit_matched(ledger, slice, NULL, NULL);
     }
+}
+
+bool pl_ledger_find_owner(struct pl_ledger *ledger, const struct pl_runner *runner, int cpu,
+                          uint64_t time, struct pl_owner *owner)
+{
+    struct pl_slice slice = {*runner, cpu, time, time, 0, NULL};
+    bool named = pl_per_fields(ledger->spec->per) & PL_HAS_NAME;
+
+    *owner = (struct pl_owner){0};
+    ledger->sought = owner;
+    if (runner->kind == PL_RUNNER_TASK)
+        credit_task(ledger, &slice);
+    else if (runner->kind == PL_RUNNER_IDLE && named && pl_target_is_system(&ledger->spec->target))
+        owner->who = ledger->series.special[PL_KEY_IDLE];
+    else if (!ledger->filtered)
+        credit_matched(ledger, &slice, NULL, NULL);
+    ledger->sought = NULL;
+    if (runner->kind == PL_RUNNER_IDLE)
+        owner->process = owner->thread = ledger->series.special[PL_KEY_IDLE]->name;
+    return owner->who != NULL;
+}
+
+const struct pl_processes *pl_ledger_processes(const struct pl_ledger *ledger)
+{
+    return ledger->processes;
 }
 
 void pl_ledger_note(struct pl_ledger *ledger, const struct pl_record *record)

@@ -8,6 +8,7 @@
 #include "source/timeline.h"
 
 struct pl_ledger;
+struct pl_processes;
 
 bool pl_ledger_needs_cgroups(const struct pl_watch_spec *spec);
 bool pl_ledger_needs_tasks(const struct pl_watch_spec *spec);
@@ -25,6 +26,18 @@ void pl_ledger_begin(struct pl_ledger *ledger, const struct pl_ids *cpus, uint64
 /* Takes a fork, a rename, an exit or a new cgroup. */
 void pl_ledger_note(struct pl_ledger *ledger, const struct pl_record *record);
 void pl_ledger_credit(void *context, const struct pl_slice *slice);
+
+/* Whose a sample is. The names may be NULL, and last until the ledger's next call. */
+struct pl_owner {
+    struct pl_identity *who;
+    const char *process, *thread;
+    unsigned flags; /* for its row */
+};
+/* False if it is not the target's. It credits nothing. */
+bool pl_ledger_find_owner(struct pl_ledger *ledger, const struct pl_runner *runner, int cpu,
+                          uint64_t time, struct pl_owner *owner);
+const struct pl_processes *pl_ledger_processes(const struct pl_ledger *ledger);
+
 /* Ends the rows of the tasks that have exited and not run since `time`. */
 void pl_ledger_reap(struct pl_ledger *ledger, uint64_t time);
 /* Records were lost, so /proc must be read again. */

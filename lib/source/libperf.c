@@ -35,6 +35,9 @@ struct pl_group {
     struct perf_evsel *members[];
 };
 
+/* libperf cannot pass on a flag. */
+static _Thread_local bool opening_pair;
+
 /* A low soft limit is only a default; libperf never raises it. */
 static bool raise_descriptor_limit(void)
 {
@@ -58,7 +61,8 @@ long pl_libperf_syscall(long number, ...)
     int cpu = va_arg(args, int);
     int leader = va_arg(args, int);
     va_end(args);
-    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (tid >= 0 && cpu >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+    unsigned long flags =
+        PERF_FLAG_FD_CLOEXEC | (tid >= 0 && cpu >= 0 && !opening_pair ? PERF_FLAG_PID_CGROUP : 0);
     do
         fd = syscall(number, attr, tid, cpu, leader, flags);
     while (fd < 0 && errno == EMFILE && raise_descriptor_limit());
@@ -137,6 +141,15 @@ int pl_group_open(struct pl_group **out, const struct perf_event_attr *attrs, si
     if (result)
         pl_group_close(group);
     *out = result ? NULL : group;
+    return result;
+}
+
+int pl_group_open_pair(struct pl_group **group, const struct perf_event_attr *attr, int tid,
+                       int cpu)
+{
+    opening_pair = true;
+    int result = pl_group_open(group, attr, 1, tid, cpu, NULL);
+    opening_pair = false;
     return result;
 }
 

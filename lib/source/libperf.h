@@ -26,6 +26,10 @@ struct pl_group_values {
  */
 int pl_group_open(struct pl_group **group, const struct perf_event_attr *attrs, size_t count,
                   int tid, int cpu, size_t *failed);
+/* One event on one thread, while that is on one CPU. Only such an event can be inherited and
+ * mapped. */
+int pl_group_open_pair(struct pl_group **group, const struct perf_event_attr *attr, int tid,
+                       int cpu);
 void pl_group_close(struct pl_group *group);
 int pl_group_enable(struct pl_group *group);
 /* NULL with errno set if the kernel gave less than the whole group. Valid until the next read. */

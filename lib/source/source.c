@@ -37,7 +37,7 @@ static const struct pl_source_ops *outermost(const struct pl_source_config *conf
 int pl_source_open(const struct pl_source_config *config, struct pl_source **out,
                    struct pl_error *error)
 {
-    const struct pl_source_ops *ops = outermost(config);
+    const struct pl_source_ops *ops = config->ops ? config->ops : outermost(config);
     struct pl_source *source = calloc(1, ops->size);
 
     if (!source)

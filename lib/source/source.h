@@ -3,10 +3,14 @@
 #ifndef PL_SOURCE_SOURCE_H
 #define PL_SOURCE_SOURCE_H
 
+#include "base/buf.h"
 #include "source/peek.h"
 #include "source/plan.h"
 
+struct pl_stream_config;
+
 struct pl_source_config {
+    const struct pl_source_ops *ops; /* NULL for the plan's engine */
     const struct pl_watch_spec *spec;
     const struct pl_plan *plan;
     const struct pl_log *log;
@@ -20,6 +24,9 @@ struct pl_source_config {
     void (*emit)(void *context, struct pl_batch *batch);
     /* NULL, or it takes a copy of the counts every millisecond, ahead of their batches. */
     void (*peek)(void *context, struct pl_batch *batch);
+    /* For trace/stream.h. It copies the samples, and gives false if some found no room. */
+    const struct pl_stream_config *stream;
+    bool (*deliver)(void *context, const struct pl_buf *samples);
     void *context;
 };
 

@@ -24,7 +24,8 @@ LAYERS = {
     "import": ["record"],
     "metric": ["event", "rule"],
     "source": ["event", "target"],
-    "run": ["event", "metric", "target", "source", "rule", "record", "action", "output"],
+    "trace": ["event", "target", "source"],
+    "run": ["event", "metric", "target", "source", "trace", "rule", "record", "action", "output"],
     "script": ["run", "rule"],
 }
 

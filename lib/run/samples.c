@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The way of a trace's or a profile's samples from the sampler to the rules thread. */
+#include "base/clock.h"
+#include "run/session.h"
+
+enum {
+    MOST_BYTES = 128 << 20,
+    KEPT_BYTES = 4 << 20, /* of a buffer that has been emptied */
+    AT_ONCE = 512
+};
+
+static bool is_wanted(const struct pl_sample *sample, bool waiting)
+{
+    return !waiting || sample->kind >= PL_SAMPLE_MAP;
+}
+
+bool pl_samples_push(struct pl_watch *watch, const struct pl_buf *samples, uint64_t unix_offset_ns)
+{
+    struct pl_sample_queue *queue = &watch->samples;
+    const struct pl_sample *sample;
+    bool whole = true;
+
+    pthread_mutex_lock(&watch->queue.lock);
+    PL_EACH_SAMPLE(sample, samples) {
+        size_t start = queue->waiting.size;
+
+        if (!is_wanted(sample, watch->waiting))
+            continue;
+        /* Maps get more room than events, since every later sample needs them. */
+        bool is_event = sample->kind <= PL_SAMPLE_LOST;
+        if (start < (is_event ? MOST_BYTES : 2 * (size_t)MOST_BYTES))
+            pl_buf_add(&queue->waiting, sample, sample->size);
+        queue->waiting.failed = false;
+        if (queue->waiting.size > start) {
+            ((struct pl_sample *)(queue->waiting.data + start))->unix_ns =
+                sample->mono_ns + unix_offset_ns;
+            continue;
+        }
+        whole = false;
+        queue->dropped.amount += sample->kind == PL_SAMPLE_LOST ? sample->amount : 1;
+        queue->dropped.mono_ns = sample->mono_ns;
+        queue->dropped.unix_ns = sample->mono_ns + unix_offset_ns;
+    }
+    pthread_mutex_unlock(&watch->queue.lock);
+    return whole;
+}
+
+static void refill(struct pl_watch *watch)
+{
+    struct pl_sample_queue *queue = &watch->samples;
+
+    if (queue->taken.capacity > KEPT_BYTES)
+        pl_buf_free(&queue->taken);
+    struct pl_buf spare = queue->taken;
+    pl_buf_clear(&spare);
+    queue->at = 0;
+    pthread_mutex_lock(&watch->queue.lock);
+    queue->taken = queue->waiting;
+    queue->waiting = spare;
+    queue->gap = queue->dropped;
+    queue->dropped = (struct pl_sample){0};
+    pthread_mutex_unlock(&watch->queue.lock);
+}
+
+bool pl_samples_take(struct pl_watch *watch)
+{
+    struct pl_sample_queue *queue = &watch->samples;
+    size_t count = 0;
+
+    if (queue->at == queue->taken.size)
+        refill(watch);
+    for (; count < AT_ONCE && queue->at < queue->taken.size; count++) {
+        const struct pl_sample *sample = (const struct pl_sample *)(queue->taken.data + queue->at);
+
+        queue->at += sample->size;
+        watch->sampling->take(watch, sample);
+    }
+    if (queue->at < queue->taken.size || !queue->gap.mono_ns)
+        return count;
+    struct pl_sample lost = {sizeof(lost),
+                             PL_SAMPLE_LOST,
+                             queue->gap.unix_ns,
+                             queue->gap.mono_ns,
+                             -1,
+                             -1,
+                             -1,
+                             .amount = queue->gap.amount};
+    queue->gap = (struct pl_sample){0};
+    watch->sampling->take(watch, &lost);
+    return true;
+}

@@ -1,0 +1,337 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "trace/rings.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "target/procfs.h"
+
+#define ALL_RINGS_BYTES ((size_t)128 << 20)
+#define SMALLEST_RING_BYTES ((size_t)32 << 10)
+
+/* In front of each record that is held. */
+struct tag {
+    uint64_t time;
+    int32_t cpu;
+    uint32_t size; /* with the record */
+};
+
+static struct perf_event_attr for_ring(struct perf_event_attr attr)
+{
+    attr.sample_type = PL_SAMPLE_ID;
+    attr.sample_id_all = 1;
+    attr.use_clockid = 1;
+    attr.clockid = CLOCK_MONOTONIC;
+    return attr;
+}
+
+static struct perf_event_attr dummy_attr(void)
+{
+    struct perf_event_attr attr = for_ring(pl_software_attr(PERF_COUNT_SW_DUMMY));
+
+    attr.exclude_kernel = attr.exclude_hv = 1;
+    return attr;
+}
+
+static struct perf_event_attr side_attr(const struct pl_rings *rings)
+{
+    struct perf_event_attr attr = dummy_attr();
+
+    attr.comm = attr.comm_exec = attr.task = 1;
+    attr.mmap = attr.mmap2 = attr.build_id = rings->config->maps;
+    /* The kernel tells of new cgroups only if it is asked for more. */
+    attr.cgroup = attr.ksymbol = rings->with_cgroups;
+    return attr;
+}
+
+static struct perf_event_attr sample_attr(const struct pl_rings *rings, size_t reading)
+{
+    struct perf_event_attr attr = for_ring(rings->source->plan->events->items[reading].attr);
+
+    /* Without PERIOD, a tracepoint that counts by more than 1 is sampled that many times. */
+    attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD |
+                        (rings->config->stacks ? PERF_SAMPLE_CALLCHAIN : 0) |
+                        (rings->config->fields ? PERF_SAMPLE_RAW : 0) |
+                        (rings->with_cgroups ? PERF_SAMPLE_CGROUP : 0);
+    attr.read_format = rings->knows_lost ? PERF_FORMAT_LOST : 0;
+    attr.exclude_callchain_kernel = attr.exclude_kernel;
+    rings->config->tune(rings->config->context, reading, &attr);
+    return attr;
+}
+
+static int open_on(struct pl_group **group, const struct perf_event_attr *attr, int tid, int cpu)
+{
+    return tid < 0 ? pl_group_open(group, attr, 1, -1, cpu, NULL)
+                   : pl_group_open_pair(group, attr, tid, cpu);
+}
+
+struct place {
+    int pid, tid; /* 0 and -1 for the whole CPU */
+    bool is_command;
+    const struct pl_cpu_tap *on;
+};
+
+/* `reading` is SIZE_MAX for the event that tells of tasks and maps. */
+static int add_event(struct pl_rings *rings, const struct place *place, size_t reading,
+                     struct pl_error *error)
+{
+    bool samples = reading != SIZE_MAX;
+    struct perf_event_attr attr = samples ? sample_attr(rings, reading) : side_attr(rings);
+    const struct pl_event *event = samples ? &rings->source->plan->events->items[reading] : NULL;
+    struct pl_group *group = NULL;
+
+    attr.inherit = rings->by_task;
+    attr.inherit_thread = rings->by_task && !place->is_command;
+    attr.enable_on_exec = place->is_command;
+    int result = open_on(&group, &attr, place->tid, place->on->cpu);
+    if (!result)
+        result = pl_ring_attach(place->on->ring, group, 0);
+    if (result) {
+        pl_group_close(group);
+        pl_probe_explain(event, -result, error);
+        pl_error_prefix(error, "cannot sample \"%s\": ", event ? event->name : "tasks");
+        return result;
+    }
+    struct pl_opened *opened = PL_PUSH(rings->opened, rings->opened_count);
+    if (!opened) {
+        pl_group_close(group);
+        return pl_no_memory(error);
+    }
+    *opened = (struct pl_opened){group, place->pid, samples};
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map holds only pointers */
+    if (samples && pl_map_add_id(&rings->readings, pl_group_id(group, 0), (void *)(reading + 1)))
+        return pl_no_memory(error);
+    if (samples && rings->config->ready &&
+        (result = rings->config->ready(rings->config->context, reading, pl_group_fd(group), error)))
+        return result;
+    if (rings->started)
+        pl_group_enable(group);
+    return 0;
+}
+
+static bool is_on(const struct pl_plan *plan, size_t reading, int cpu)
+{
+    enum pl_origin origin = plan->columns[reading].origin;
+
+    return origin != PL_FROM_NOWHERE && origin != PL_FROM_TWIN && origin != PL_FROM_PROC &&
+           pl_plan_group_on(&plan->groups[pl_plan_group_of(plan, reading)], cpu);
+}
+
+static int add_events(struct pl_rings *rings, struct place place, struct pl_error *error)
+{
+    const struct pl_plan *plan = rings->source->plan;
+    int result = 0;
+
+    for (size_t c = 0; !result && c < rings->cpu_count; c++) {
+        place.on = &rings->cpus[c];
+        result = add_event(rings, &place, SIZE_MAX, error);
+        for (size_t i = 0; !result && i < plan->events->count; i++)
+            result = is_on(plan, i, place.on->cpu) ? add_event(rings, &place, i, error) : 0;
+    }
+    return result;
+}
+
+static void unmap(struct pl_rings *rings)
+{
+    while (rings->cpu_count)
+        pl_group_close(rings->cpus[--rings->cpu_count].ring);
+}
+
+static int map_one(struct pl_rings *rings, int cpu, struct pl_error *error)
+{
+    struct perf_event_attr attr = dummy_attr();
+    struct pl_cpu_tap *tap = PL_PUSH(rings->cpus, rings->cpu_count);
+
+    if (!tap)
+        return pl_no_memory(error);
+    tap->cpu = cpu;
+    attr.watermark = 1;
+    attr.wakeup_watermark = (uint32_t)MIN(rings->bytes / 4, 1 << 20);
+    int result = open_on(&tap->ring, &attr, rings->by_task ? getpid() : -1, cpu);
+    if (result)
+        return pl_plan_explain(rings->source->plan, 0, SIZE_MAX, result, error);
+    if ((result = pl_ring_map(tap->ring, rings->bytes)))
+        return pl_fail(error, ENOBUFS,
+                       "cannot map a ring of %zu KiB for each CPU: %s; raise ulimit -l or "
+                       "kernel.perf_event_mlock_kb, or grant CAP_IPC_LOCK",
+                       rings->bytes / 1024, strerror(-result));
+    struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
+    return epoll_ctl(rings->poll_fd, EPOLL_CTL_ADD, pl_group_fd(tap->ring), &wake)
+               ? pl_no_memory(error)
+               : 0;
+}
+
+static bool kernel_knows_lost(void)
+{
+    struct perf_event_attr attr = dummy_attr();
+    struct pl_group *probe = NULL;
+
+    attr.read_format = PERF_FORMAT_LOST;
+    int result = pl_group_open(&probe, &attr, 1, 0, -1, NULL);
+    pl_group_close(probe);
+    return !result;
+}
+
+int pl_rings_open(struct pl_rings *rings, struct pl_error *error)
+{
+    struct pl_ids cpus = {0};
+    int result = pl_plan_cpus(rings->source->spec, &cpus, error);
+
+    rings->clock_offset_ns = pl_proc_clock_offset();
+    rings->knows_lost = kernel_knows_lost();
+    rings->bytes = rings->config->ring_bytes;
+    while (rings->bytes * cpus.count > ALL_RINGS_BYTES && rings->bytes > 1 << 20)
+        rings->bytes /= 2;
+    while (!result) {
+        for (size_t i = 0; !result && i < cpus.count; i++)
+            result = map_one(rings, (int)cpus.items[i], error);
+        if (result != -ENOBUFS || rings->bytes <= SMALLEST_RING_BYTES)
+            break;
+        unmap(rings);
+        rings->bytes /= 2;
+        result = 0;
+    }
+    pl_ids_clear(&cpus);
+    return result || rings->by_task ? result : add_events(rings, (struct place){.tid = -1}, error);
+}
+
+int pl_rings_attach(struct pl_rings *rings, int pid, bool is_command, struct pl_error *error)
+{
+    struct pl_ids tids = {0};
+    int result = pl_proc_list(pid, &tids) == -ENOMEM ? pl_no_memory(error) : 0;
+
+    for (size_t i = 0; !result && i < tids.count; i++) {
+        result =
+            add_events(rings, (struct place){pid, (int)tids.items[i], is_command, NULL}, error);
+        result = result == -ESRCH ? 0 : result;
+    }
+    pl_ids_clear(&tids);
+    if (result)
+        pl_rings_detach(rings, pid);
+    return result;
+}
+
+static uint64_t lost_by(const struct pl_rings *rings, const struct pl_opened *opened)
+{
+    struct {
+        uint64_t members, enabled, running, count, lost;
+    } values;
+
+    return opened->samples && rings->knows_lost &&
+                   read(pl_group_fd(opened->group), &values, sizeof(values)) == sizeof(values)
+               ? values.lost
+               : 0;
+}
+
+uint64_t pl_rings_lost(const struct pl_rings *rings)
+{
+    uint64_t lost = rings->lost_in_closed;
+
+    for (size_t i = 0; i < rings->opened_count; i++)
+        lost += lost_by(rings, &rings->opened[i]);
+    return lost;
+}
+
+void pl_rings_detach(struct pl_rings *rings, int pid)
+{
+    for (size_t i = rings->opened_count; i-- > 0;) {
+        struct pl_opened *opened = &rings->opened[i];
+
+        if (opened->pid != pid)
+            continue;
+        rings->lost_in_closed += lost_by(rings, opened);
+        pl_map_remove_id(&rings->readings, pl_group_id(opened->group, 0));
+        pl_group_close(opened->group);
+        *opened = rings->opened[--rings->opened_count];
+    }
+}
+
+void pl_rings_start(struct pl_rings *rings)
+{
+    rings->started = true;
+    for (size_t i = 0; i < rings->opened_count; i++) {
+        if (!rings->by_task || rings->opened[i].pid != rings->source->command_pid)
+            pl_group_enable(rings->opened[i].group);
+    }
+}
+
+void pl_rings_close(struct pl_rings *rings)
+{
+    while (rings->opened_count)
+        pl_group_close(rings->opened[--rings->opened_count].group);
+    unmap(rings);
+    free(rings->opened);
+    free(rings->cpus);
+    pl_map_clear(&rings->readings, NULL);
+    pl_buf_free(&rings->held);
+    pl_buf_free(&rings->spare);
+}
+
+static void hold(struct pl_rings *rings, const struct perf_event_header *header, int cpu)
+{
+    /* A sample starts with id, address, task and time. Any other ends with time and id. */
+    size_t least = sizeof(*header) + 4 * sizeof(uint64_t);
+    struct tag tag = {0, cpu, (uint32_t)sizeof(tag) + header->size};
+
+    if (header->size < least || header->size % 8)
+        return;
+    memcpy(&tag.time,
+           (const char *)header +
+               (header->type == PERF_RECORD_SAMPLE ? least - 8 : (size_t)header->size - 16),
+           sizeof(tag.time));
+    tag.time += (uint64_t)rings->clock_offset_ns;
+    if (rings->held.capacity - rings->held.size < tag.size && !pl_buf_grow(&rings->held, tag.size))
+        return;
+    pl_buf_add(&rings->held, &tag, sizeof(tag));
+    pl_buf_add(&rings->held, header, header->size);
+}
+
+static int compare_tags(const void *a, const void *b)
+{
+    const struct tag *left = *(const struct tag *const *)a, *right = *(const struct tag *const *)b;
+
+    if (left->time != right->time)
+        return left->time < right->time ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+/* They are sorted, not merged: an interrupt can put two records of one ring out of order too. */
+bool pl_rings_drain(struct pl_rings *rings, uint64_t until, pl_rings_fn *take, void *context)
+{
+    const struct tag **due = NULL;
+    size_t count = 0;
+    bool whole = true, sorted = true;
+
+    for (size_t c = 0; c < rings->cpu_count; c++) {
+        pl_ring_begin(rings->cpus[c].ring);
+        for (const struct perf_event_header *header; (header = pl_ring_next(rings->cpus[c].ring));)
+            hold(rings, header, rings->cpus[c].cpu);
+        pl_ring_end(rings->cpus[c].ring);
+    }
+    struct pl_buf all = rings->held;
+    rings->held = rings->spare;
+    pl_buf_clear(&rings->held);
+    for (size_t at = 0; at < all.size;) {
+        const struct tag *tag = (const struct tag *)(all.data + at), **slot = NULL;
+
+        if (tag->time > until)
+            pl_buf_add(&rings->held, tag, tag->size);
+        else if ((slot = PL_PUSH(due, count)))
+            *slot = tag;
+        whole &= slot || tag->time > until;
+        sorted &= !slot || count < 2 || slot[-1]->time <= tag->time;
+        at += tag->size;
+    }
+    if (!sorted)
+        qsort(due, count, sizeof(*due), compare_tags);
+    for (size_t i = 0; i < count; i++)
+        take(context, (const struct perf_event_header *)(due[i] + 1), due[i]->cpu, due[i]->time);
+    free(due);
+    whole &= !all.failed && !rings->held.failed;
+    rings->held.failed = false;
+    rings->spare = all;
+    return whole;
+}
