@@ -66,6 +66,8 @@ struct pl_format {
     void (*peek)(struct pl_output *output, const struct pl_batch *peek, bool spoke);
     /* Called once for each file. May be NULL. */
     void (*mark)(struct pl_output *output, const struct pl_mark *mark);
+    /* A profile's sample or loss. May be NULL. */
+    void (*hit)(struct pl_output *output, const struct pl_hit *hit);
 };
 
 extern const struct pl_format pl_csv_format, pl_jsonl_format, pl_table_format, pl_socket_format,

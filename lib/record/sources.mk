@@ -1,6 +1,7 @@
 libpmulua_la_SOURCES += \
 	%D%/db.c \
 	%D%/db.h \
+	%D%/hit.h \
 	%D%/layout.c \
 	%D%/layout.h \
 	%D%/raw.c \

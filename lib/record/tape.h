@@ -37,6 +37,9 @@ struct pl_tape {
 /* False ends the listing. */
 typedef bool pl_mark_fn(void *context, const struct pl_run *run, const struct pl_mark *mark);
 
+/* False ends the listing. The hit and all that it points to last for the call. */
+typedef bool pl_hit_fn(void *context, const struct pl_track *track, const struct pl_hit *hit);
+
 struct pl_tape_ops {
     /*
      * Gives 1, or 0 at the end. Run follows run. A track's batches come in order, and a mark or an
@@ -49,6 +52,11 @@ struct pl_tape_ops {
     int (*marks)(struct pl_tape *tape, pl_mark_fn *take, void *context, struct pl_error *error);
     /* Frees what is the kind's own. */
     void (*clear)(struct pl_tape *tape);
+    /*
+     * Lists the samples of all profiles, then their losses, each track's in order of time. It
+     * leaves the tape where it is. May be NULL.
+     */
+    int (*hits)(struct pl_tape *tape, pl_hit_fn *take, void *context, struct pl_error *error);
 };
 
 /* Each adds a zeroed one, which the tape owns. NULL without memory. */

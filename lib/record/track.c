@@ -10,6 +10,8 @@
 
 const char *const pl_limit_names[] = {"above", "below", "budget", "absent", "when", NULL};
 const char *const pl_scope_names[] = {"system", "process", "cgroup", "command", NULL};
+const char *const pl_skid_names[] = {"none", "timer", "some", NULL};
+const char *const pl_module_kind_names[] = {"file", "kernel", "jit", "other", NULL};
 
 static void read_model(char *model, size_t size)
 {

@@ -6,6 +6,7 @@
 #include "base/clocks.h"
 #include "base/units.h"
 #include "base/view.h"
+#include "record/hit.h"
 
 /* What is not known is 0, or empty. */
 struct pl_run {
@@ -76,6 +77,7 @@ struct pl_track {
     uint64_t start_ns, end_ns, unix_offset_ns;
     uint64_t last_offset_ns; /* differs after a suspend or a step of the clock; 0 if not known */
     unsigned end_flags;      /* of its last batch, in a recording */
+    struct pl_profile profile;
 };
 
 /* The most empty intervals that one line of a recording stands for. */
