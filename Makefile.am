@@ -45,7 +45,8 @@ include lib/action/sources.mk
 include lib/output/sources.mk
 include lib/run/sources.mk
 include lib/script/sources.mk
-libpmulua_la_LIBADD = libshim.la libkernelperf.la $(LUA_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) -lm
+libpmulua_la_LIBADD = libshim.la libkernelperf.la $(LUA_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) \
+	$(TRACEEVENT_LIBS) -lm
 
 # The standard library is compiled in, so that the hosts need no files beside them.
 PRELUDE = scripts/guard.lua scripts/pmulua.lua

@@ -19,6 +19,8 @@ PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
   [AC_MSG_ERROR([Jansson was not found; install libjansson-dev])])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.35], [],
   [AC_MSG_ERROR([SQLite 3.35 or later was not found; install libsqlite3-dev])])
+PKG_CHECK_MODULES([TRACEEVENT], [libtraceevent >= 1.5], [],
+  [AC_MSG_ERROR([libtraceevent 1.5 or later was not found; install libtraceevent-dev])])
 PKG_CHECK_MODULES([NCURSES], [ncursesw], [],
   [AC_MSG_ERROR([ncursesw was not found; install libncurses-dev])])
 AC_ARG_VAR([PYTHON], [Python 3, which compiles the event tables])
@@ -54,6 +56,11 @@ AC_ARG_WITH([collectd-plugindir],
     [where the plugin goes, such as /usr/lib/collectd @<:@EPREFIX/lib/collectd@:>@])],
   [collectddir=$withval], [collectddir='${exec_prefix}/lib/collectd'])
 AC_SUBST([collectddir])
+
+AC_CHECK_HEADER([perf/perf_dlfilter.h], [have_dlfilter=yes],
+  [have_dlfilter=no
+   AC_MSG_WARN([the plugin for perf script will not be built; install linux-perf for it])])
+AM_CONDITIONAL([HAVE_DLFILTER], [test $have_dlfilter = yes])
 
 AC_ARG_WITH([dygraphs],
   [AS_HELP_STRING([--with-dygraphs=DIR],

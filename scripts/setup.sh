@@ -2,7 +2,8 @@
 # What scripts/demo and scripts/test share: Debian packages, and a build tree. Source it.
 
 BUILD_PACKAGES=(gcc libc6-dev make autoconf automake libtool pkg-config xz-utils liblua5.4-dev
-    uthash-dev libjansson-dev libsqlite3-dev libncurses-dev libjs-dygraphs python3)
+    uthash-dev libjansson-dev libsqlite3-dev libncurses-dev libjs-dygraphs python3
+    libtraceevent-dev linux-perf)
 
 say() {
     printf '==> %s\n' "$*" >&2

@@ -18,6 +18,7 @@
 #include "source/source.h"
 #include "source/starvation.h"
 
+struct pl_event_call;
 struct pl_head;
 struct pl_replay;
 struct pl_switch;
@@ -43,6 +44,11 @@ struct pl_script_ops {
     bool (*call)(void *script, int function, const char *role);
     /* False if it is stuck, and may go on using the session. */
     bool (*close)(void *script);
+    void (*event)(void *script, const struct pl_event_call *call); /* see handler.h */
+    /* The handle of a global function, such as trace_begin, or 0. */
+    int (*global)(void *script, const char *name);
+    /* Adds the global functions that are named as subsystem__event, sorted. */
+    int (*handlers)(void *script, struct pl_strings *names, struct pl_error *error);
 };
 
 /* An output, and the fold in front of it. */

@@ -23,6 +23,7 @@ libpmulua_la_SOURCES += \
 	%D%/declare.c \
 	%D%/emit.c \
 	%D%/feed.c \
+	%D%/handler.h \
 	%D%/hosted.c \
 	%D%/hosted.h \
 	%D%/launch.c \

@@ -5,7 +5,7 @@
 #include "base/suggest.h"
 #include "rule/metric.h"
 #include "run/replay.h"
-#include "script/script.h"
+#include "script/event.h"
 
 #define WATCH "pmulua.watch"
 enum {
@@ -80,14 +80,13 @@ static int add_alert(lua_State *lua)
 static int emit(lua_State *lua)
 {
     struct pl_script *script = pl_script_of(lua);
-    struct pl_occasion occasion = script->occasion;
     struct pl_error error;
 
     if (script->depth > DEEPEST_EMIT)
         return luaL_error(lua, "pmu.emit: its actions emit in turn, %d deep; break the circle",
                           DEEPEST_EMIT);
     const struct pl_value *table = keys_at(lua, 1, "pmu.emit");
-    int result = pl_emit(script->session, table, &occasion, &error);
+    int result = pl_script_emit(script, table, &error);
     pl_script_release(lua, table);
     return result ? luaL_error(lua, "pmu.emit: %s", error.text) : 0;
 }

@@ -2,7 +2,7 @@
 /* Calls of a script's functions. An error is reported once and counted, and the watch goes on. */
 #include <math.h>
 
-#include "script/script.h"
+#include "script/event.h"
 
 struct call {
     int function;
@@ -10,6 +10,7 @@ struct call {
     struct pl_view *view;
     const struct pl_batch *batch;
     const struct pl_notice *notice;
+    const struct pl_event_call *event;
     double result;
 };
 
@@ -21,6 +22,9 @@ static struct pl_occasion occasion_of(const struct call *call, const struct pl_v
     const struct pl_notice *notice = call->notice;
     const struct pl_batch *batch = call->batch;
 
+    if (call->event)
+        return (struct pl_occasion){call->watch ? &call->watch->schema : NULL, NULL,
+                                    call->event->sample->unix_ns, call->event->sample->mono_ns};
     if (notice)
         return (struct pl_occasion){notice->schema, notice->who, notice->unix_ns, notice->mono_ns};
     if (batch)
@@ -42,9 +46,12 @@ static bool run(struct pl_script *script, lua_CFunction body, struct call *call,
     if (fault == &disabled)
         return false;
     struct pl_occasion outer = script->occasion;
+    const struct pl_sample *outer_sample = script->sample;
+    script->sample = call->event ? call->event->sample : NULL;
     script->occasion = occasion_of(call, call->view ? call->view : script->view);
     bool succeeded = pl_script_protect(script, body, call, &error);
     script->occasion = outer;
+    script->sample = outer_sample;
     if (succeeded)
         return true;
     /* Arithmetic on a missing value fails, and only makes the metric missing too. */
@@ -214,6 +221,23 @@ static bool call_plain(void *script, int function, const char *role)
     return call.result != 0;
 }
 
+static int event_body(lua_State *lua)
+{
+    pl_script_call_handler(lua, push_function(lua)->event);
+    return 0;
+}
+
+static void call_event(void *script, const struct pl_event_call *event)
+{
+    const char *role = event->handler == PL_HANDLER_NAMED       ? event->tracepoint->handler
+                       : event->handler == PL_HANDLER_UNHANDLED ? "trace_unhandled"
+                                                                : "on_event";
+
+    run(script, event_body, &(struct call){event->function, event->watch, .event = event},
+        event->watch ? event->watch->spec.name : NULL, role);
+}
+
 const struct pl_script_ops pl_lua_ops = {
-    call_metric, call_test, call_row, call_interval, call_notice, call_plain, pl_script_close,
+    call_metric, call_test,       call_row,   call_interval,    call_notice,
+    call_plain,  pl_script_close, call_event, pl_script_global, pl_script_handlers,
 };

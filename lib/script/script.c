@@ -142,6 +142,7 @@ bool pl_script_close(void *context)
         return false;
     }
     pl_map_clear(&script->faults, NULL);
+    pl_buf_free(&script->printed);
     free(script);
     return true;
 }

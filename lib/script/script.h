@@ -20,7 +20,9 @@ struct pl_script {
     struct pl_map faults; /* by function: those that have been reported */
     struct pl_view *view; /* the row whose metric is being computed */
     struct pl_occasion occasion;
-    bool read_missing; /* that metric has read a missing value */
+    const struct pl_sample *sample; /* that a handler is being called with */
+    struct pl_buf printed;          /* an event's text, where an error cannot leak it */
+    bool read_missing;              /* that metric has read a missing value */
 };
 
 static inline struct pl_script *pl_script_of(lua_State *lua)

@@ -4,6 +4,8 @@ libpmulua_la_SOURCES += \
 	%D%/convert.c \
 	%D%/deadline.c \
 	%D%/deadline.h \
+	%D%/event.c \
+	%D%/event.h \
 	%D%/row.c \
 	%D%/script.c \
 	%D%/script.h

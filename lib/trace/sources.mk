@@ -1,4 +1,7 @@
 libpmulua_la_SOURCES += \
+	%D%/fields.c \
+	%D%/fields.h \
+	%D%/fields_tracefs.c \
 	%D%/rings.c \
 	%D%/rings.h \
 	%D%/stream.c \
