@@ -265,4 +265,4 @@ static void clear(struct pl_tape *base)
     pl_feed_clear(&tape->feed);
 }
 
-const struct pl_tape_ops pl_text_ops = {next, start_again, list_marks, clear};
+const struct pl_tape_ops pl_text_ops = {next, start_again, list_marks, clear, NULL};

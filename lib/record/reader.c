@@ -396,7 +396,7 @@ static int open_file(struct pl_reader *reader, const char *path, struct pl_error
 
 int pl_recording_open(const char *path, struct pl_tape **tape, struct pl_error *error)
 {
-    static const struct pl_tape_ops ops = {next, rewind_tape, list_marks, clear};
+    static const struct pl_tape_ops ops = {next, rewind_tape, list_marks, clear, NULL};
     struct pl_reader *reader = calloc(1, sizeof(*reader));
 
     if (!reader)
