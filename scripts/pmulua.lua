@@ -145,6 +145,27 @@
 ---@field action? pmulua.Response|pmulua.Response[]
 ---@field on_clear? pmulua.Response|pmulua.Response[]
 
+---@class pmulua.ProfileKeys
+---@field event? string by default cycles, or cpu-clock without a PMU
+---@field stacks? boolean
+---@field period? integer|pmulua.Duration events between two samples
+---@field frequency? integer about so many samples a second
+---@field precise? 0|1|2|3 the highest level to try
+---@field name? string
+---@field process? pmulua.Process|pmulua.Process[]
+---@field cgroup? string|string[]
+---@field command? string|(string|number)[]
+---@field cpus? string|integer|integer[]
+---@field per? "process"|"thread"|"name"|"cgroup"|"cpu"|"total"
+---@field every? pmulua.Duration
+---@field duration? pmulua.Duration
+---@field start? pmulua.Trigger|pmulua.Rule
+---@field stop? pmulua.Trigger|pmulua.Rule
+---@field max_series? integer
+---@field output? pmulua.Output|pmulua.Output[]
+---@field on_row? fun(s: pmulua.Row)
+---@field on_interval? fun(rows: pmulua.Row[], interval: pmulua.Interval)
+
 ---@class pmulua.EmitKeys
 ---@field alert? string
 ---@field watch? string
@@ -171,6 +192,7 @@
 ---@field watch fun(keys: pmulua.WatchKeys): pmulua.Watch
 ---@field define fun(name: string, event: string)
 ---@field load_events fun(path: string)
+---@field profile fun(keys: pmulua.ProfileKeys): pmulua.Watch
 ---@field supported fun(event: string): boolean, string?
 ---@field emit fun(keys: pmulua.EmitKeys)
 ---@field mark fun(name: string)
@@ -231,6 +253,7 @@ local pmu = {
   watch = core.watch,
   define = core.define,
   load_events = core.load_events,
+  profile = core.profile,
   supported = core.supported,
   emit = core.emit,
   mark = core.mark,

@@ -17,6 +17,8 @@ struct state {
     uint64_t fold;          /* how many of the watch's intervals make one of this output's */
     struct pl_batch *peeks; /* folded, since they last made a budget speak */
     struct pl_buf raw;
+    struct pl_hit dropped; /* the samples that found no room since the last that did */
+    bool warned;
 };
 
 /* Gives where it starts, counted from `start`. */
@@ -142,11 +144,6 @@ static void add_batch(struct pl_output *output, const struct pl_batch *batch, bo
         add_row(output, batch, pl_batch_at(batch, i), peek);
 }
 
-static void write_batch(struct pl_output *output, const struct pl_batch *batch)
-{
-    add_batch(output, batch, false);
-}
-
 static void release_peeks(struct pl_output *output)
 {
     struct state *state = output->state;
@@ -205,6 +202,77 @@ static void write_mark(struct pl_output *output, const struct pl_mark *mark)
     add_part(pl_sink_text(output->sink), 0, &message, sizeof(message));
 }
 
+static void add_hit(struct pl_output *output, const struct pl_hit *hit)
+{
+    struct pl_buf *out = pl_sink_text(output->sink);
+    struct pl_hit_message message = {
+        {.kind = PL_MESSAGE_HIT}, ((struct state *)output->state)->track, .hit = *hit};
+    struct pl_frame_part parts[PL_DEEPEST_STACK];
+    size_t start = out->size;
+
+    ((struct pl_record_sink *)output->sink)->empty_end = 0;
+    add_part(out, start, &message, sizeof(message));
+    message.process_at = add_text(out, start, hit->process);
+    message.thread_at = add_text(out, start, hit->thread);
+    for (size_t i = 0; i < hit->depth; i++) {
+        const struct pl_frame *frame = &hit->frames[i];
+
+        if (i && frame->module == frame[-1].module) {
+            parts[i] = parts[i - 1];
+        } else {
+            parts[i].kind = frame->module->kind;
+            parts[i].path_at = add_text(out, start, frame->module->path);
+            parts[i].build_id_at = add_text(out, start, frame->module->build_id);
+        }
+        parts[i].offset = frame->offset;
+        parts[i].symbol_at = add_text(out, start, frame->symbol);
+    }
+    if (hit->depth)
+        message.frames_at = add_part(out, start, parts, hit->depth * sizeof(*parts));
+    seal(out, start, &message.head, sizeof(message));
+}
+
+static void release_dropped(struct pl_output *output)
+{
+    struct state *state = output->state;
+
+    if (state->dropped.mono_ns)
+        add_hit(output, &state->dropped);
+    state->dropped = (struct pl_hit){0};
+}
+
+/* Samples cannot be folded as rows are, so while the writer is far behind they are only counted. */
+static void write_hit(struct pl_output *output, const struct pl_hit *hit)
+{
+    struct state *state = output->state;
+
+    if (!pl_sink_congested(output->sink)) {
+        release_dropped(output);
+        add_hit(output, hit);
+        return;
+    }
+    uint64_t count = state->dropped.weight + (hit->kind == PL_HIT_SAMPLE ? 1 : hit->weight);
+    state->dropped = (struct pl_hit){PL_HIT_LOST, hit->unix_ns, hit->mono_ns, count, .cpu = -1};
+    if (!state->warned)
+        pl_log(output->sink->log, PMULUA_WARNING,
+               "%s is not written as fast as %s takes samples, so some are only counted as lost; "
+               "ask for a longer period",
+               pl_sink_name(output->sink), output->schema->watch);
+    state->warned = true;
+}
+
+static void write_batch(struct pl_output *output, const struct pl_batch *batch)
+{
+    release_dropped(output);
+    add_batch(output, batch, false);
+}
+
+static void end(struct pl_output *output)
+{
+    release_peeks(output);
+    release_dropped(output);
+}
+
 static int begin(struct pl_output *output, struct pl_error *error)
 {
     struct pl_record_sink *record = (struct pl_record_sink *)output->sink;
@@ -235,6 +303,7 @@ const struct pl_format pl_record_format = {.name = "record",
                                            .notice = write_notice,
                                            .batch = write_batch,
                                            .peek = write_peek,
-                                           .end = release_peeks,
+                                           .end = end,
                                            .clear = clear,
-                                           .mark = write_mark};
+                                           .mark = write_mark,
+                                           .hit = write_hit};

@@ -23,6 +23,7 @@ struct pl_message {
         PL_MESSAGE_INTERVAL,
         PL_MESSAGE_ROW,
         PL_MESSAGE_MARK,
+        PL_MESSAGE_HIT,
         PL_MESSAGE_NOTICE
     } kind;
 };
@@ -44,6 +45,21 @@ struct pl_row_message {
 struct pl_mark_message {
     struct pl_message head;
     struct pl_mark mark;
+};
+
+/* It needs no earlier message, so that any file can begin with it. */
+struct pl_hit_message {
+    struct pl_message head;
+    size_t track;
+    uint32_t process_at, thread_at, frames_at;
+    struct pl_hit hit; /* without its pointers */
+};
+
+/* Frames that have the same path_at have the same module. */
+struct pl_frame_part {
+    uint64_t offset;
+    enum pl_module_kind kind;
+    uint32_t path_at, build_id_at, symbol_at;
 };
 
 struct pl_notice_message {

@@ -108,6 +108,28 @@ static void store_notice(struct pl_store *store, const struct pl_notice_message 
     pl_store_notice(store, message->track, &notice);
 }
 
+static void store_hit(struct pl_store *store, const struct pl_hit_message *message)
+{
+    const struct pl_message *head = &message->head;
+    const struct pl_frame_part *parts = part(head, message->frames_at);
+    struct pl_module modules[PL_DEEPEST_STACK];
+    struct pl_frame frames[PL_DEEPEST_STACK];
+    struct pl_hit hit = message->hit;
+
+    for (size_t i = 0; parts && i < hit.depth; i++) {
+        bool same = i && parts[i].path_at == parts[i - 1].path_at;
+
+        modules[i] = (struct pl_module){0, parts[i].kind, part(head, parts[i].path_at),
+                                        part(head, parts[i].build_id_at)};
+        frames[i] = (struct pl_frame){same ? frames[i - 1].module : &modules[i], parts[i].offset,
+                                      part(head, parts[i].symbol_at)};
+    }
+    hit.process = part(head, message->process_at);
+    hit.thread = part(head, message->thread_at);
+    hit.frames = frames;
+    pl_store_hit(store, message->track, &hit);
+}
+
 static int store_all(struct pl_store *store, const struct pl_buf *text, struct pl_error *error)
 {
     pl_store_begin(store);
@@ -122,6 +144,8 @@ static int store_all(struct pl_store *store, const struct pl_buf *text, struct p
                                                  part(head, row->raw_at)});
         else if (head->kind == PL_MESSAGE_INTERVAL)
             pl_store_interval(store, &((const struct pl_interval_message *)head)->interval);
+        else if (head->kind == PL_MESSAGE_HIT)
+            store_hit(store, (const struct pl_hit_message *)head);
         else if (head->kind == PL_MESSAGE_MARK)
             pl_store_mark(store, &((const struct pl_mark_message *)head)->mark);
         else

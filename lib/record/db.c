@@ -195,6 +195,14 @@ void pl_db_bind(struct pl_db *db, sqlite3_stmt *statement, const char *types, ..
     va_end(arguments);
 }
 
+void pl_db_bind_bytes(sqlite3_stmt *statement, int at, const char *name)
+{
+    if (pl_is_utf8(name))
+        sqlite3_bind_null(statement, at);
+    else
+        sqlite3_bind_blob(statement, at, name, (int)strlen(name), SQLITE_STATIC);
+}
+
 bool pl_db_step(struct pl_db *db, sqlite3_stmt *statement)
 {
     int status = db->status ? SQLITE_DONE : sqlite3_step(statement);

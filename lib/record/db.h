@@ -34,6 +34,8 @@ sqlite3_stmt *pl_db_prepare_buf(struct pl_db *db, struct pl_buf *sql);
  * Bytes of text that are not UTF-8 are stored as \xNN, which every reader can take.
  */
 void pl_db_bind(struct pl_db *db, sqlite3_stmt *statement, const char *types, ...);
+/* Binds a name as a blob where its text is not the name itself, and otherwise NULL. */
+void pl_db_bind_bytes(sqlite3_stmt *statement, int at, const char *name);
 /* True if there is a row. At the end it is reset. */
 bool pl_db_step(struct pl_db *db, sqlite3_stmt *statement);
 /* Prepares and binds. The caller finalizes it, and it may be NULL. */

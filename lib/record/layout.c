@@ -108,6 +108,38 @@ void pl_layout_create(struct pl_db *db)
     run_buf(db, &sql);
 }
 
+bool pl_layout_has_profiles(struct pl_db *db)
+{
+    return pl_db_run(db, "SELECT 1 FROM sqlite_schema WHERE name = 'profiles'", "");
+}
+
+void pl_layout_add_profiles(struct pl_db *db)
+{
+    static const char *const statements[] = {
+        "CREATE TABLE profiles (watch INTEGER PRIMARY KEY REFERENCES watches, period INTEGER, "
+        "frequency INTEGER, precise_asked INTEGER, precise INTEGER, skid TEXT, stacks INTEGER)",
+        "CREATE TABLE tasks (id INTEGER PRIMARY KEY, watch INTEGER REFERENCES watches, key "
+        "INTEGER, pid INTEGER, tid INTEGER, process TEXT, thread TEXT, unix_offset_ns INTEGER, "
+        "process_bytes BLOB)",
+        "CREATE TABLE modules (id INTEGER PRIMARY KEY, kind TEXT, path TEXT, build_id TEXT, "
+        "path_bytes BLOB)",
+        "CREATE TABLE frames (id INTEGER PRIMARY KEY, caller INTEGER REFERENCES frames, module "
+        "INTEGER REFERENCES modules, offset INTEGER, symbol TEXT)",
+        "CREATE TABLE samples (task INTEGER REFERENCES tasks, mono_ns INTEGER, frame INTEGER "
+        "REFERENCES frames, weight INTEGER, cpu INTEGER, exact INTEGER)",
+        "CREATE TABLE gaps (watch INTEGER REFERENCES watches, kind TEXT, unix_ns INTEGER, mono_ns "
+        "INTEGER, cpu INTEGER, records INTEGER)",
+        "CREATE VIEW profile AS SELECT w.name AS watch, (s.mono_ns + t.unix_offset_ns) / 1e9 AS "
+        "time, s.mono_ns, t.pid, t.tid, t.process, t.thread, s.cpu, s.weight, s.exact, m.path AS "
+        "module, f.offset, f.symbol, s.frame FROM samples s CROSS JOIN tasks t ON t.id = s.task "
+        "CROSS JOIN watches w ON w.id = t.watch CROSS JOIN frames f ON f.id = s.frame CROSS JOIN "
+        "modules m ON m.id = f.module",
+    };
+
+    for (size_t i = 0; i < PL_COUNT(statements); i++)
+        pl_db_exec(db, statements[i]);
+}
+
 /* Names of columns are the only text of users that cannot be bound. */
 static void add_quoted(struct pl_db *db, struct pl_buf *sql, const char *name)
 {

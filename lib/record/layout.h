@@ -27,6 +27,9 @@ extern const char *const pl_step_names[];
  */
 int pl_layout_check(struct pl_db *db, const char *path, struct pl_error *error);
 void pl_layout_create(struct pl_db *db);
+/* A file gets the tables of profiles with its first profile. */
+bool pl_layout_has_profiles(struct pl_db *db);
+void pl_layout_add_profiles(struct pl_db *db);
 /* Makes the table rows_NUMBER, and a view that shows it as the CSV output would. */
 void pl_layout_add_rows(struct pl_db *db, const struct pl_track *track, int64_t number,
                         const char *view);

@@ -354,6 +354,14 @@ static int list_marks(struct pl_tape *tape, pl_mark_fn *take, void *context, str
     return reader->db.status ? explain(reader, error) : 0;
 }
 
+static int list_hits(struct pl_tape *tape, pl_hit_fn *take, void *context, struct pl_error *error)
+{
+    struct pl_reader *reader = (struct pl_reader *)tape;
+
+    pl_reader_list_hits(reader, take, context);
+    return reader->db.status ? explain(reader, error) : 0;
+}
+
 static void clear(struct pl_tape *tape)
 {
     struct pl_reader *reader = (struct pl_reader *)tape;
@@ -396,7 +404,7 @@ static int open_file(struct pl_reader *reader, const char *path, struct pl_error
 
 int pl_recording_open(const char *path, struct pl_tape **tape, struct pl_error *error)
 {
-    static const struct pl_tape_ops ops = {next, rewind_tape, list_marks, clear, NULL};
+    static const struct pl_tape_ops ops = {next, rewind_tape, list_marks, clear, list_hits};
     struct pl_reader *reader = calloc(1, sizeof(*reader));
 
     if (!reader)
@@ -408,6 +416,7 @@ int pl_recording_open(const char *path, struct pl_tape **tape, struct pl_error *
         struct pl_db *db = &reader->db;
 
         pl_reader_describe(reader);
+        pl_reader_describe_profiles(reader);
         reader->intervals.select = pl_db_prepare(db, INTERVALS);
         reader->peeks.select =
             pl_db_prepare(db, "SELECT " PL_ROW_COLUMNS " FROM peeks ORDER BY rowid");

@@ -49,4 +49,8 @@ struct pl_reader {
 /* reader_watch.c: fills in the runs, the tracks and the lanes. */
 void pl_reader_describe(struct pl_reader *reader);
 
+/* reader_hit.c */
+void pl_reader_describe_profiles(struct pl_reader *reader);
+void pl_reader_list_hits(struct pl_reader *reader, pl_hit_fn *take, void *context);
+
 #endif

@@ -8,9 +8,12 @@ libpmulua_la_SOURCES += \
 	%D%/raw.h \
 	%D%/reader.c \
 	%D%/reader.h \
+	%D%/reader_hit.c \
 	%D%/reader_watch.c \
 	%D%/store.c \
 	%D%/store.h \
+	%D%/store_hit.c \
+	%D%/store_hit.h \
 	%D%/store_watch.c \
 	%D%/tape.c \
 	%D%/tape.h \

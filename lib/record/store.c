@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/escape.h"
 #include "base/map.h"
 #include "record/layout.h"
+#include "record/store_hit.h"
 
 /* So that the file is seldom far behind its log, for whoever copies it alone. */
 #define CHECKPOINT_PERIOD PL_SECOND
@@ -38,6 +38,7 @@ struct pl_store {
     bool peek;
     uint64_t checkpoint_ns;
     sqlite3_stmt *add_interval, *add_peek, *find_identity, *add_identity, *add_mark, *add_alert;
+    struct pl_hit_store hits;
     size_t lane_count;
     struct lane lanes[];
 };
@@ -133,6 +134,8 @@ static void describe(struct pl_store *store, const struct pl_store_config *confi
         lane->watch = pl_store_add_watch(db, store->run, config->tracks[i], &number);
         lane->values = config->tracks[i]->schema.count;
         lane->insert = prepare_insert(db, number, lane->values);
+        if (config->tracks[i]->profile.is_profile)
+            pl_hit_store_describe(&store->hits, db, lane->watch, &config->tracks[i]->profile);
     }
     pl_db_exec(db, "COMMIT");
 }
@@ -185,6 +188,7 @@ static void forget(struct pl_store *store)
 {
     for (size_t i = 0; i < store->lane_count; i++)
         pl_map_clear(&store->lanes[i].known, free);
+    pl_hit_store_forget(&store->hits);
 }
 
 bool pl_store_empty_log(struct pl_store *store)
@@ -223,22 +227,13 @@ void pl_store_interval(struct pl_store *store, const struct pl_stored_interval *
     store->interval = sqlite3_last_insert_rowid(store->db.handle);
 }
 
-/* Only where the text is not the name itself. */
-static void bind_bytes(sqlite3_stmt *statement, int at, const char *name)
-{
-    if (pl_is_utf8(name))
-        sqlite3_bind_null(statement, at);
-    else
-        sqlite3_bind_blob(statement, at, name, (int)strlen(name), SQLITE_STATIC);
-}
-
 static int64_t look_up(struct pl_store *store, const struct pl_identity *who)
 {
     struct pl_db *db = &store->db;
 
     pl_db_bind(db, store->find_identity, "uu---t", store->lane->watch, who->key, who->pid, who->tid,
                who->cpu, who->name);
-    bind_bytes(store->find_identity, 7, who->name);
+    pl_db_bind_bytes(store->find_identity, 7, who->name);
     if (pl_db_step(db, store->find_identity)) {
         int64_t id = sqlite3_column_int64(store->find_identity, 0);
 
@@ -247,7 +242,7 @@ static int64_t look_up(struct pl_store *store, const struct pl_identity *who)
     }
     pl_db_bind(db, store->add_identity, "uu---tu", store->lane->watch, who->key, who->pid, who->tid,
                who->cpu, who->name, who->made_boot_ns);
-    bind_bytes(store->add_identity, 8, who->name);
+    pl_db_bind_bytes(store->add_identity, 8, who->name);
     pl_db_step(db, store->add_identity);
     return sqlite3_last_insert_rowid(db->handle);
 }
@@ -296,6 +291,11 @@ void pl_store_row(struct pl_store *store, const struct pl_stored_row *row)
     pl_db_step(&store->db, insert);
 }
 
+void pl_store_hit(struct pl_store *store, size_t track, const struct pl_hit *hit)
+{
+    pl_hit_store_add(&store->hits, &store->db, store->lanes[track].watch, hit);
+}
+
 void pl_store_mark(struct pl_store *store, const struct pl_mark *mark)
 {
     pl_db_bind(&store->db, store->add_mark, "uuut", store->run, mark->unix_ns, mark->mono_ns,
@@ -318,7 +318,7 @@ void pl_store_notice(struct pl_store *store, size_t track, const struct pl_notic
                notice->is_rate, notice->reason, notice->message, who->key,
                pl_per_names[notice->schema->per]);
     if (!store->db.status)
-        bind_bytes(store->add_alert, 20, who->name);
+        pl_db_bind_bytes(store->add_alert, 20, who->name);
     pl_db_step(&store->db, store->add_alert);
 }
 

@@ -55,6 +55,7 @@ void pl_store_begin(struct pl_store *store);
 void pl_store_interval(struct pl_store *store, const struct pl_stored_interval *interval);
 /* Of the last interval. */
 void pl_store_row(struct pl_store *store, const struct pl_stored_row *row);
+void pl_store_hit(struct pl_store *store, size_t track, const struct pl_hit *hit);
 void pl_store_mark(struct pl_store *store, const struct pl_mark *mark);
 void pl_store_notice(struct pl_store *store, size_t track, const struct pl_notice *notice);
 /* The message is only the cause. After a failure it may be tried again. */

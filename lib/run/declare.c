@@ -145,6 +145,10 @@ static int fill_watch(struct pl_watch *watch)
 int pl_declare_spec(struct pmulua_session *session, struct pl_watch_spec *spec, const char *where,
                     struct pl_watch **out)
 {
+    if (check_open(session) || check_room(session, session->watch_count, MOST_WATCHES, "watches")) {
+        pl_watch_spec_clear(spec);
+        return -EINVAL;
+    }
     struct pl_watch *watch = calloc(1, sizeof(*watch)), **slot = NULL;
 
     if (!watch) {
@@ -173,8 +177,6 @@ int pl_declare_watch(struct pmulua_session *session, const struct pl_value *tabl
 {
     struct pl_watch_spec spec = {0};
 
-    if (check_open(session) || check_room(session, session->watch_count, MOST_WATCHES, "watches"))
-        return -EINVAL;
     int result = pl_watch_spec_parse(&spec, table, &session->error);
     if (!result)
         return pl_declare_spec(session, &spec, where, out);

@@ -28,6 +28,16 @@ libpmulua_la_SOURCES += \
 	%D%/hosted.h \
 	%D%/launch.c \
 	%D%/launch.h \
+	%D%/profile.c \
+	%D%/profile.h \
+	%D%/profile_image.c \
+	%D%/profile_image.h \
+	%D%/profile_maps.c \
+	%D%/profile_maps.h \
+	%D%/profile_names.c \
+	%D%/profile_names.h \
+	%D%/profile_period.c \
+	%D%/profile_period.h \
 	%D%/queue.c \
 	%D%/queue.h \
 	%D%/replay.c \

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "rule/expr.h"
+#include "run/profile.h"
 #include "run/replay.h"
 
 static bool copy(char **to, const char *text)
@@ -144,7 +145,8 @@ int pl_track_describe(const struct pl_watch *watch, struct pl_output *output,
         (struct pl_track){.schema = {.per = watch->spec.per, .readings = watch->schema.readings},
                           .scope = pl_scope_of(&watch->spec.target),
                           .cpus = (unsigned)cpus.count,
-                          .zeros = watch->spec.zeros};
+                          .zeros = watch->spec.zeros,
+                          .profile = pl_profile_of(watch)};
     pl_ids_clear(&cpus);
     track->schema.every_ns = MAX(watch->spec.every_ns, output->spec->every_ns);
     snprintf(track->engine, sizeof(track->engine), "%s", pl_plan_engine(&watch->plan));

@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "rule/metric.h"
+#include "run/profile.h"
 #include "run/replay.h"
 #include "script/event.h"
 
@@ -37,18 +38,28 @@ static int reference(lua_State *lua, int index)
     return luaL_ref(lua, LUA_REGISTRYINDEX);
 }
 
-static int new_watch(lua_State *lua)
+static int declare(lua_State *lua, const char *name, __typeof__(pl_declare_watch) *make)
 {
-    const struct pl_value *table = keys_at(lua, 1, "pmu.watch");
+    const struct pl_value *table = keys_at(lua, 1, name);
     struct pl_watch **watch = lua_newuserdatauv(lua, sizeof(*watch), 0);
     struct pl_error where = {"the script"};
     lua_Debug caller;
 
     if (lua_getstack(lua, 1, &caller) && lua_getinfo(lua, "Sl", &caller) && caller.currentline > 0)
         pl_error_set(&where, "%s:%d", caller.short_src, caller.currentline);
-    check(lua, pl_declare_watch(session_of(lua), table, where.text, watch));
+    check(lua, make(session_of(lua), table, where.text, watch));
     luaL_setmetatable(lua, WATCH);
     return 1;
+}
+
+static int new_watch(lua_State *lua)
+{
+    return declare(lua, "pmu.watch", pl_declare_watch);
+}
+
+static int new_profile(lua_State *lua)
+{
+    return declare(lua, "pmu.profile", pl_declare_profile);
 }
 
 static struct pl_watch *watch_at(lua_State *lua, const char *method)
@@ -234,6 +245,7 @@ void pl_script_push_core(lua_State *lua)
         {"watch", new_watch},
         {"define", define},
         {"load_events", load_events},
+        {"profile", new_profile},
         {"supported", supported},
         {"emit", emit},
         {"mark", mark},

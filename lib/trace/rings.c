@@ -52,7 +52,7 @@ static struct perf_event_attr sample_attr(const struct pl_rings *rings, size_t r
     struct perf_event_attr attr = for_ring(rings->source->plan->events->items[reading].attr);
 
     /* Without PERIOD, a tracepoint that counts by more than 1 is sampled that many times. */
-    attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD |
+    attr.sample_type |= PERF_SAMPLE_IP | (rings->config->period ? 0 : PERF_SAMPLE_PERIOD) |
                         (rings->config->stacks ? PERF_SAMPLE_CALLCHAIN : 0) |
                         (rings->config->fields ? PERF_SAMPLE_RAW : 0) |
                         (rings->with_cgroups ? PERF_SAMPLE_CGROUP : 0);

@@ -93,8 +93,9 @@ static bool decode(const struct stream *stream, const struct perf_event_header *
     const struct {
         uint64_t id, address;
         int32_t pid, tid;
-        uint64_t time, period;
+        uint64_t time;
     } *head = cut(&at, end, sizeof(*head));
+    const uint64_t *period = config->period ? &config->period : cut(&at, end, sizeof(*period));
     const uint64_t *depth = config->stacks ? cut(&at, end, sizeof(*depth)) : NULL;
 
     if (depth)
@@ -111,7 +112,7 @@ static bool decode(const struct stream *stream, const struct perf_event_header *
     sample->address = head->address;
     sample->pid = head->pid;
     sample->tid = head->tid;
-    sample->amount = head->period;
+    sample->amount = *period;
     return true;
 }
 

@@ -15,6 +15,8 @@ struct pl_stream_config {
     size_t ring_bytes; /* wanted for each CPU; a power of two */
     /* Sets the period, and whatever else the attr needs. Also called in the sampler thread. */
     void (*tune)(void *context, size_t reading, struct perf_event_attr *attr);
+    /* Or 0. Asked to tell a software event's period, the kernel would sample each event instead. */
+    uint64_t period;
     /* NULL, or it is shown each descriptor before that is enabled. */
     int (*ready)(void *context, size_t reading, int fd, struct pl_error *error);
     void *context;

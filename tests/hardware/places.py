@@ -29,7 +29,7 @@ def one(rows, **identity):
 
 
 class Result(dict):
-    """The files that a script left, as text."""
+    """The files that a script left, as text, and in `files` as bytes."""
 
     def rows(self, name="out.csv"):
         return parse_csv(self[name])
@@ -53,6 +53,7 @@ class Place:
         files[".script"] = f"TAG={TAG} CPU={self.cpu}\n{PRELUDE}{script}"
         left = self.execute({name: text.encode() for name, text in files.items()}, cpus)
         result = Result({name: data.decode(errors="replace") for name, data in left.items()})
+        result.files = left
         logs = "".join(text for name, text in result.items() if name.endswith((".log", ".stderr")))
         assert int(result[".status"]) == 0, logs
         return result

@@ -8,3 +8,6 @@ tests_bin_scripted_LDADD = libpmulua.la
 check_PROGRAMS += tests/bin/tape
 tests_bin_tape_SOURCES = tests/tools/tape.c
 tests_bin_tape_LDADD = libimport.la libpmulua.la
+check_PROGRAMS += tests/bin/culprit
+tests_bin_culprit_SOURCES = tests/tools/culprit.c
+tests_bin_culprit_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer

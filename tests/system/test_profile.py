@@ -1,0 +1,206 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""pmu.profile, as SQLite's readers and binutils see its recordings."""
+
+import collections
+import contextlib
+import functools
+import os
+import re
+import shutil
+import sqlite3
+import subprocess
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from lab import BUILD, NOBODY, SOURCE, Code, lua, paranoia, total, watch
+from test_record import query, value
+
+pytestmark = pytest.mark.needs("own_processes")
+CULPRIT = BUILD / "tests/bin/culprit"
+RECORD = Code('pmu.record "run.db"')
+either_user = pytest.mark.parametrize("user", [None, pytest.param(NOBODY, marks=[
+    pytest.mark.needs("root"), pytest.mark.skipif(paranoia() > 2, reason="users may count nothing")])])
+
+
+def profile(**keys):
+    keys = {"event": "page-faults", "output": RECORD, **keys}
+    return f"p = pmu.profile {lua({k: v for k, v in keys.items() if v is not None})}\n"
+
+
+@functools.cache
+def functions():
+    """By their offsets in the file."""
+    listing = subprocess.check_output(["objdump", "-dF", CULPRIT], text=True)
+    return sorted((int(offset, 16), name) for name, offset in
+                  re.findall(r"^\w+ <([^.>]*).*> \(File Offset: (\w+)\):$", listing, re.M))
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", subprocess.check_output(["readelf", "-n", path], text=True))[1]
+
+
+def name_of(frame):
+    if not frame["module"].endswith("culprit"):
+        return frame["symbol"] or frame["module"]
+    return [name for offset, name in functions() if offset <= frame["offset"]][-1]
+
+
+def blame(*paths, what="sum(weight)"):
+    found = collections.Counter()
+    for path in paths:
+        for row in query(path, f"SELECT module, offset, symbol, {what} AS n FROM profile GROUP BY frame"):
+            found[name_of(row)] += row["n"]
+    return found
+
+
+def stacks(path):
+    frames = {row["id"]: row for row in query(
+        path, "SELECT f.id, caller, path AS module, offset, symbol FROM frames f JOIN modules m ON m.id = module")}
+
+    def unwind(frame):
+        return (*unwind(frames[frame]["caller"]), name_of(frames[frame])) if frame else ()
+
+    return collections.Counter(unwind(row["frame"]) for row in query(path, "SELECT frame FROM samples"))
+
+
+def split(found):
+    """The first call of a function may fault in its code or its stack."""
+    return approx([found["heavy"], found["light"]], abs=3)
+
+
+def waiting(lab, *commands, **options):
+    job = lab.spawn([lab.copy(CULPRIT, lab.name("culprit")), "wait", "0", *map(str, commands)], bufsize=0,
+                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+    assert job.stdout.readline() == b"ready\n"
+    return job
+
+
+@either_user
+def test_a_command_and_its_child(lab, user):
+    path, program = lab.folder / "run.db", lab.copy(CULPRIT, "culprit")
+    lab.run(profile(stacks=True, output=[RECORD, Code('pmu.csv "out.csv"')]) + watch(output=RECORD),
+            "--", program, "faults", 1000, "fork", 0, "faults", 2000, user=user)
+    found = blame(path)
+    assert split(found) == [2700, 300]
+    assert sum(found.values()) == total(lab.rows()) and not query(path, "SELECT * FROM gaps")
+    assert value(path, 'SELECT sum("page-faults") FROM watch_watch2') == approx(total(lab.rows()), abs=20)
+    assert sum(n for stack, n in stacks(path).items() if stack[-3:] == ("main", "both", "heavy")) >= 2700
+    assert value(path, "SELECT count(*) FROM frames") < 1000
+    assert value(path, "SELECT count(DISTINCT pid) FROM profile WHERE process = 'culprit'") == 2
+    modules = query(path, "SELECT path, build_id FROM modules WHERE kind = 'file'")
+    assert any("libc" in module["path"] for module in modules)
+    for module in modules:
+        assert module["build_id"] == build_id(module["path"])
+
+
+@either_user
+def test_a_process_that_was_there_and_is_gone_before_its_samples_are_read(lab, user):
+    job = waiting(lab, "faults", 200, user=user)
+    monitor = lab.start(profile(process=lab.name("culprit")), user=user)
+    monitor.pause()
+    job.communicate(b"\n")
+    monitor.resume()
+    monitor.stop()
+    assert split(blame(lab.folder / "run.db")) == [180, 20]
+    stored = value(lab.folder / "run.db", "SELECT build_id FROM modules WHERE path LIKE '%culprit'")
+    assert stored == build_id(CULPRIT)
+
+
+def test_a_period_that_is_given_is_kept(lab):
+    lab.run(profile(period=7), "--", CULPRIT, "faults", 7000)
+    assert value(lab.folder / "run.db", "SELECT group_concat(DISTINCT weight) FROM samples") == "7"
+    assert blame(lab.folder / "run.db", what="count(*)")["heavy"] == approx(900, abs=30)
+
+
+def test_a_loop_as_long_as_a_round_period(lab):
+    """A period of 1 ms would stay at one place in it. So would 1,000,003 ns, for this long."""
+    lab.run(profile(event="cpu-clock"), "--", CULPRIT, "rhythm", 1000)
+    found = blame(lab.folder / "run.db", what="count(*)")
+    count = found["heavy"] + found["light"]
+    assert count > 200 and found["light"] / count == approx(0.1, abs=4 * (0.09 / count) ** 0.5)
+    (stored,) = query(lab.folder / "run.db", "SELECT * FROM profiles")
+    assert 800_000 <= stored["period"] <= 1_200_000 and stored["skid"] == "timer"
+
+
+@pytest.mark.needs("root")
+def test_the_kernels_functions_are_named(lab):
+    lab.run(profile(event="cpu-clock", frequency=5000, stacks=True), "--", CULPRIT, "faults", 100_000)
+    through = [stack for stack in stacks(lab.folder / "run.db") if "handle_mm_fault" in stack]
+    assert any("heavy" in stack[:stack.index("handle_mm_fault")] for stack in through)
+    assert 0 < value(lab.folder / "run.db", "SELECT max(offset) FROM profile WHERE module = '[kernel]'") < 1 << 17
+
+
+@pytest.mark.parametrize("stranger", [False, pytest.param(True, marks=pytest.mark.needs("root"))])
+def test_compiled_code_is_named_by_its_own_users_map(lab, stranger):
+    job = waiting(lab, "jit", 100, "wait", 0)
+    names = Path(f"/tmp/perf-{job.pid}.map")
+    try:
+        monitor = lab.start(profile(process=job.pid))
+        monitor.pause()
+        job.stdin.write(b"\n")
+        assert job.stdout.readline() == b"ready\n"
+        if stranger:
+            os.chown(names, NOBODY, NOBODY)
+        monitor.resume()
+        assert (f"{names} is not read" in monitor.stop().stderr) == stranger
+    finally:
+        names.unlink(missing_ok=True)
+    assert blame(lab.folder / "run.db")["[anon]" if stranger else "made at <run> time"] == 100
+
+
+def test_each_rotated_file_stands_alone(lab):
+    job = waiting(lab, "faults", 2000, "wait", 0, "faults", 1000)
+    monitor = lab.start(profile(process=job.pid, every="10ms",
+                                output=Code('pmu.record { "run.db", rotate = "100kB" }')))
+    job.stdin.write(b"\n")
+    monitor.until(lambda: list(lab.folder.glob("run*[0-9]*.db")) + list(lab.folder.glob("run.db.*")), "a rotation")
+    job.communicate(b"\n")
+    monitor.wait()
+    assert split(blame(*lab.folder.glob("run*.db"), *lab.folder.glob("run.db.*"))) == [2700, 300]
+
+
+def test_what_a_blocked_recording_has_no_room_for_is_counted(lab):
+    path, job = lab.folder / "run.db", waiting(lab, "faults", 150_000)
+    monitor = lab.start(profile(process=job.pid, stacks=True, output=[RECORD, Code('pmu.csv "out.csv"')]))
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.execute("BEGIN IMMEDIATE")
+        job.communicate(b"\n")
+        monitor.says("only counted as lost")
+    monitor.wait()
+    lost = value(path, "SELECT sum(records) FROM gaps WHERE kind = 'lost'")
+    assert lost > 0 and lost + value(path, "SELECT count(*) FROM samples") == approx(150_000, abs=50)
+
+
+def test_an_older_recording_gets_the_tables(lab):
+    path = Path(shutil.copy(next((SOURCE / "tests/fixtures/format-1").glob("*.db")), lab.folder / "run.db"))
+    for _ in range(2):
+        lab.run(profile(name="p", output=Code('pmu.record { "run.db", append = true }')),
+                "--", CULPRIT, "faults", 100)
+    assert split(blame(path)) == [180, 20] and value(path, "PRAGMA user_version") == 1
+    lab.launch("report", path).wait()
+
+
+def test_check_and_replay(lab):
+    script = profile(name="p", event=None, command=[str(CULPRIT), "rhythm", 30])
+    lab.launch("check", lab.rules(script)).wait()
+    assert re.search("p: sampling (cycles|cpu-clock)", lab.run(script).stderr)
+    lab.launch("replay", lab.rules(profile(name="p", event=None, output=Code('pmu.csv "out.csv"'))),
+               "run.db").wait()
+    event = value(lab.folder / "run.db", "SELECT name FROM columns")
+    assert total(lab.rows(), event) == value(lab.folder / "run.db", "SELECT sum(weight) FROM samples") > 0
+
+
+@pytest.mark.parametrize("keys, message", [
+    (dict(period=5, frequency=5), "period and frequency are both given"),
+    (dict(period="1ms"), '"page-faults" is no clock'),
+    (dict(event="cpu-clock", period=100), 'from "10us" to "1h"'),
+    (dict(period=0), "period: expected a whole number from 1"),
+    (dict(precise=4), "precise: expected a whole number from 0 to 3"),
+    (dict(event="page-faults,cs"), "a profile samples one"),
+    (dict(event="proc/rss/"), "count it with pmu.watch"),
+    (dict(stack=True), 'did you mean "stacks"'),
+])
+def test_mistakes(lab, keys, message):
+    assert message in lab.run(profile(**keys), status=2).stderr
