@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -Ilib -isystem libperf/uapi \
 	$(patsubst -I%,-isystem %,$(LUA_CFLAGS) $(JANSSON_CFLAGS) $(SQLITE_CFLAGS)) \
-	$(patsubst -I%,-isystem %,$(filter -I%,$(NCURSES_CFLAGS))) \
+	$(patsubst -I%,-isystem %,$(filter -I%,$(NCURSES_CFLAGS) $(DW_CFLAGS))) \
 	-DPL_VERSION='"$(VERSION)"' -DPL_LIBEXECDIR='"$(pkglibexecdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARN_CFLAGS)
 
@@ -81,7 +81,7 @@ bin_PROGRAMS = pmulua
 include cli/sources.mk
 include cli/page/page.mk
 include lib/import/sources.mk
-pmulua_LDADD = libimport.la libpmulua.la $(NCURSES_LIBS)
+pmulua_LDADD = libimport.la libpmulua.la $(NCURSES_LIBS) $(DW_LIBS)
 
 pkglibexec_PROGRAMS = pmulua-spawn
 pmulua_spawn_SOURCES = lib/action/helper.c lib/action/helper_job.c lib/action/helper_job.h \
@@ -136,7 +136,7 @@ dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)
 
 EXTRA_DIST = autogen.sh $(PAGE_DIST) $(wildcard $(srcdir)/bench/*.py) \
 	lib/event/compile_tables.py lib/pmulua.map scripts tests/conftest.py tests/fixtures tests/hardware tests/lint tests/system \
-	tests/tools/client.c tests/tools/starve.c setup.cfg \
+	tests/tools/client.c tests/tools/hot.c tests/tools/starve.c setup.cfg \
 	.clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES) lib/event/tables.bin
 

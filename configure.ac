@@ -23,6 +23,8 @@ PKG_CHECK_MODULES([TRACEEVENT], [libtraceevent >= 1.5], [],
   [AC_MSG_ERROR([libtraceevent 1.5 or later was not found; install libtraceevent-dev])])
 PKG_CHECK_MODULES([NCURSES], [ncursesw], [],
   [AC_MSG_ERROR([ncursesw was not found; install libncurses-dev])])
+PKG_CHECK_MODULES([DW], [libdw >= 0.171 libelf], [DW_LIBS="$DW_LIBS -ldl"],
+  [AC_MSG_ERROR([libdw was not found; install libdw-dev])])
 AC_ARG_VAR([PYTHON], [Python 3, which compiles the event tables])
 AC_CHECK_PROGS([PYTHON], [python3])
 test -n "$PYTHON" || AC_MSG_ERROR([Python 3 was not found; install python3])

@@ -10,19 +10,20 @@
 #include "cli.h"
 
 static const char help[] =
-    "Usage: pmulua export RECORDING... [--format csv|jsonl|perfetto] [OPTION...] [-o FILE]\n"
+    "Usage: pmulua export RECORDING... [--format csv|jsonl|perfetto|folded] [OPTION...] [-o FILE]\n"
     "\n"
-    "Write the rows of recordings as CSV, as JSON Lines, or as a trace for Perfetto. A\n"
-    "RECORDING may also be what perf stat wrote.\n"
+    "Write the rows of recordings as CSV, as JSON Lines, or as a trace for Perfetto; or a\n"
+    "profile's samples as folded stacks. A RECORDING may also be what perf stat wrote.\n"
     "\n"
-    "  -f, --format FORMAT  by default what FILE ends in (.csv, .jsonl, .json), or else "
+    "  -f, --format FORMAT  by default what FILE ends in (.csv, .jsonl, .json, .folded), or "
     "csv\n" CLI_SELECTION_HELP "      --watch NAME     only this watch; may be repeated\n"
     "      --every DURATION fold to this multiple of the recorded interval, such as 1s\n"
     "  -o, --output FILE    write here, and not to stdout\n"
     "  -h, --help           print this help\n"
     "\n" CLI_TIME_HELP;
 
-static const struct export_format *const formats[] = {&export_csv, &export_jsonl, &export_perfetto};
+static const struct export_format *const formats[] = {&export_csv, &export_jsonl, &export_perfetto,
+                                                      &export_folded};
 
 struct request {
     struct export_job job;
@@ -119,7 +120,7 @@ static int choose_format(struct request *request, struct pl_error *error)
     if (!name)
         return pl_fail(error, EINVAL,
                        "the name %.500s does not tell the format; end it in .csv, .jsonl or .json, "
-                       "or add --format csv, jsonl or perfetto",
+                       "or add --format csv, jsonl, perfetto or folded",
                        request->output);
     for (size_t i = 0; i < PL_COUNT(formats); i++) {
         request->job.format = formats[i];
@@ -127,15 +128,11 @@ static int choose_format(struct request *request, struct pl_error *error)
             return 0;
         pl_suggest_offer(&suggest, formats[i]->name);
     }
-    if (!strcasecmp(name, "folded"))
-        return pl_fail(error, EINVAL,
-                       "the format folded needs samples of call stacks, and recordings hold only "
-                       "counts; use csv, jsonl or perfetto");
     if (!strcasecmp(name, "json"))
         return pl_fail(error, EINVAL,
                        "two formats are JSON; write jsonl for rows, or perfetto for a trace");
     return pl_fail(error, EINVAL, "unknown format \"%.100s\"; %s", name,
-                   pl_suggest_hint(&suggest, "use csv, jsonl or perfetto"));
+                   pl_suggest_hint(&suggest, "use csv, jsonl, perfetto or folded"));
 }
 
 static int run(struct request *request, char *const *paths, size_t count, struct pl_error *error)
@@ -151,7 +148,7 @@ static int run(struct request *request, char *const *paths, size_t count, struct
     if (!result)
         result = cli_outfile_open(&job->out, request->output, job->tapes, job->tape_count, error);
     if (!result)
-        result = export_stream(job, error);
+        result = job->format->all ? job->format->all(job, error) : export_stream(job, error);
     job->format->clear(job);
     return cli_outfile_close(&job->out, result, error);
 }

@@ -29,7 +29,8 @@ struct export_lane {
     uint64_t slots;
 };
 
-/* Only `begin`, `batch` and `clear` must be there. Want of memory sets job->text->failed. */
+/* Only `begin`, `clear`, and `batch` or `all` must be there. Want of memory sets job->text->failed.
+ */
 struct export_format {
     const char *name;
     /* Sets job->text, or refuses what it cannot hold. */
@@ -46,12 +47,16 @@ struct export_format {
     void (*end)(struct export_job *job);
     /* Called even if `begin` failed. */
     void (*clear)(struct export_job *job);
+    /* Reads the tapes and writes the file itself, in the place of export_stream. */
+    int (*all)(struct export_job *job, struct pl_error *error);
 };
 
-extern const struct export_format export_csv, export_jsonl, export_perfetto;
+extern const struct export_format export_csv, export_jsonl, export_perfetto, export_folded;
 
 /* export_input.c: opens the files, resolves the selection and checks the options against them. */
 int export_open(struct export_job *job, char *const *paths, size_t count, struct pl_error *error);
+/* By --watch. */
+bool export_is_named(const struct export_job *job, const struct pl_track *track);
 /* By --watch and --process. */
 bool export_wants(const struct export_job *job, const struct pl_track *track);
 /* The tracks that are wanted and reach into the range. Start with a zeroed cursor. */

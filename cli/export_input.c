@@ -10,7 +10,7 @@
 #include "export.h"
 #include "infile.h"
 
-static bool is_named(const struct export_job *job, const struct pl_track *track)
+bool export_is_named(const struct export_job *job, const struct pl_track *track)
 {
     for (size_t i = 0; i < job->watch_count; i++) {
         if (!strcmp(job->watches[i], track->name))
@@ -21,7 +21,7 @@ static bool is_named(const struct export_job *job, const struct pl_track *track)
 
 bool export_wants(const struct export_job *job, const struct pl_track *track)
 {
-    return is_named(job, track) && cli_selection_has_track(&job->selection, track);
+    return export_is_named(job, track) && cli_selection_has_track(&job->selection, track);
 }
 
 static const struct pl_track *next_of_all(const struct export_job *job, struct export_cursor *at)
@@ -99,7 +99,8 @@ static int check_watch(const struct export_job *job, const char *name, struct pl
     char otherwise[160] = "leave --watch out";
 
     for (const struct pl_track *track; (track = next_of_all(job, &at));) {
-        if (!strcmp(track->name, name) && cli_selection_has_track(&job->selection, track))
+        if (!strcmp(track->name, name) &&
+            (cli_selection_has_track(&job->selection, track) || track->profile.is_profile))
             return 0;
         if (!strcmp(track->name, name))
             return pl_fail(error, EINVAL,

@@ -19,7 +19,8 @@ static const char help[] =
     "Sum up a recording, or draw it as one web page that works offline. It may also be what\n"
     "perf stat wrote.\n"
     "\n" CLI_SELECTION_HELP
-    "      --top N          list this many processes, alerts and marks; 10 by default, 0 for all\n"
+    "      --top N          list this many processes, functions, alerts and marks; 10 by default,\n"
+    "                       0 for all\n"
     "  -o, --output FILE    write the page\n"
     "  -h, --help           print this help\n"
     "\n" CLI_TIME_HELP;

@@ -7,6 +7,7 @@
 
 #include "base/escape.h"
 #include "cli/page/frame.inc"
+#include "hot.h"
 #include "progress.h"
 
 struct page {
@@ -20,7 +21,8 @@ struct page {
         struct pl_buf json;
         uint64_t count;
     } marks, alerts;
-    struct pl_buf wanted; /* a bool for each row of the present batch */
+    struct pl_buf profiles; /* JSON */
+    struct pl_buf wanted;   /* a bool for each row of the present batch */
 };
 
 static size_t number_of(const struct page *page, const struct pl_run *run)
@@ -144,6 +146,9 @@ static void describe(const struct page *page, struct pl_buf *out)
             page_json_lane(out, &page->lanes[i], number_of(page, tape->tracks[i]->run));
     }
     page_json_close(out, ']');
+    pl_buf_str(out, "\"profiles\":[");
+    pl_buf_add(out, page->profiles.data, page->profiles.size);
+    page_json_close(out, ']');
     add_moments(out, "mark", &page->marks);
     add_moments(out, "alert", &page->alerts);
     pl_buf_str(out, "\"file\":");
@@ -178,6 +183,8 @@ static int write_page(struct page *page, struct pl_error *error)
 {
     int result = prepare(page) ? pl_no_memory(error) : read_tape(page, false, error);
 
+    if (!result)
+        result = hot_page_write(&page->profiles, page->tape, page->selection, page->origins, error);
     if (result)
         return result;
     page_lanes_plan(page->lanes, page->tape->track_count);
@@ -203,6 +210,7 @@ int report_write_page(struct pl_tape *tape, const struct cli_selection *selectio
         page_lane_clear(&page.lanes[i]);
     pl_buf_free(&page.marks.json);
     pl_buf_free(&page.alerts.json);
+    pl_buf_free(&page.profiles);
     pl_buf_free(&page.wanted);
     free(page.lanes);
     free(page.origins);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/notice.h"
+#include "hot.h"
 #include "progress.h"
 #include "report_summary_grid.h"
 #include "report_summary_tally.h"
@@ -40,6 +41,7 @@ struct summary {
     struct cli_progress progress;
     FILE *out;
     bool written;
+    struct hot hot;
 
     size_t run, first_track, watch_count;
     struct watch *watches;
@@ -244,6 +246,8 @@ static void end_run(struct summary *summary, bool telling)
                                 summary->width);
             write_rules(summary, watch);
         }
+        if (telling && summary->hot.profiles)
+            hot_table_write(out, &summary->hot.profiles[summary->first_track + i], summary->top);
         summary_tally_clear(&watch->tally);
         free(watch->firings);
     }
@@ -279,7 +283,9 @@ int report_write_summary(struct pl_tape *tape, const struct cli_selection *selec
     if (!tape->run_count)
         return pl_fail(error, ENODATA, "%.500s holds no run", tape->path);
     cli_progress_begin(&summary.progress, "reading", NULL);
-    int result = tape->ops->next(tape, &entry, error);
+    int result = hot_read(&summary.hot, tape, selection, NULL, NULL, error);
+    if (!result)
+        result = tape->ops->next(tape, &entry, error);
     for (; result >= 0 && summary.run < tape->run_count; summary.run++) {
         bool whole = begin_run(&summary);
 
@@ -292,6 +298,7 @@ int report_write_summary(struct pl_tape *tape, const struct cli_selection *selec
         if (!whole || summary.text.failed)
             result = pl_no_memory(error);
     }
+    hot_clear(&summary.hot);
     pl_buf_free(&summary.text);
     pl_buf_free(&summary.scratch);
     return MIN(result, 0);

@@ -272,9 +272,10 @@ static int check_globs(const struct resolver *resolver, const struct cli_selecti
 
     for (size_t t = 0; t < resolver->count; t++) {
         for (size_t i = 0; i < resolver->tapes[t]->track_count; i++) {
-            if (cli_selection_has_track(selection, resolver->tapes[t]->tracks[i]))
-                return 0;
             nameless = resolver->tapes[t]->tracks[i];
+            /* Samples have names even where rows have none. */
+            if (cli_selection_has_track(selection, nameless) || nameless->profile.is_profile)
+                return 0;
         }
     }
     if (!nameless)
@@ -379,17 +380,24 @@ static bool is_pid(const char *text, int pid)
     return *text >= '0' && *text <= '9' && strtol(text, &end, 10) == pid && !*end;
 }
 
-bool cli_selection_has_identity(const struct cli_selection *selection,
-                                const struct pl_identity *who)
+bool cli_selection_has_name(const struct cli_selection *selection, int pid, const char *name)
 {
-    for (size_t i = 0; who->key != PL_KEY_TOTAL && who->cpu < 0 && i < selection->glob_count; i++) {
+    for (size_t i = 0; i < selection->glob_count; i++) {
         const char *glob = selection->globs[i];
 
         /* The first test lets a name with brackets or a backslash stand for itself. */
-        if (!strcmp(glob, who->name) || is_pid(glob, who->pid) || !fnmatch(glob, who->name, 0))
+        if (!strcmp(glob, name) || is_pid(glob, pid) || !fnmatch(glob, name, 0))
             return true;
     }
     return !selection->glob_count;
+}
+
+bool cli_selection_has_identity(const struct cli_selection *selection,
+                                const struct pl_identity *who)
+{
+    if (who->key == PL_KEY_TOTAL || who->cpu >= 0)
+        return !selection->glob_count;
+    return cli_selection_has_name(selection, who->pid, who->name);
 }
 
 bool cli_selection_has_track(const struct cli_selection *selection, const struct pl_track *track)

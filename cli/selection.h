@@ -59,6 +59,7 @@ bool cli_selection_has_batch(const struct cli_selection *selection, const struct
 /* For a mark or an alert. */
 bool cli_selection_has_moment(const struct cli_selection *selection, const struct pl_run *run,
                               uint64_t mono_ns, uint64_t unix_ns);
+bool cli_selection_has_name(const struct cli_selection *selection, int pid, const char *name);
 /* With --process, false for totals and CPUs. */
 bool cli_selection_has_identity(const struct cli_selection *selection,
                                 const struct pl_identity *who);

@@ -3,12 +3,19 @@ pmulua_SOURCES = \
 	%D%/cli.h \
 	%D%/export.c \
 	%D%/export.h \
+	%D%/export_folded.c \
 	%D%/export_input.c \
 	%D%/export_perfetto.c \
 	%D%/export_perfetto.h \
 	%D%/export_perfetto_counters.c \
 	%D%/export_rows.c \
 	%D%/export_stream.c \
+	%D%/hot.c \
+	%D%/hot.h \
+	%D%/hot_page.c \
+	%D%/hot_share.c \
+	%D%/hot_share.h \
+	%D%/hot_table.c \
 	%D%/infile.c \
 	%D%/infile.h \
 	%D%/list.c \
@@ -49,6 +56,9 @@ pmulua_SOURCES = \
 	%D%/stat_help.c \
 	%D%/stat_options.c \
 	%D%/stat_watch.c \
+	%D%/symbols.c \
+	%D%/symbols.h \
+	%D%/symbols_file.c \
 	%D%/top.c \
 	%D%/top.h \
 	%D%/top_keys.c \

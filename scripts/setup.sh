@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What scripts/demo and scripts/test share: Debian packages, and a build tree. Source it.
 
-BUILD_PACKAGES=(gcc libc6-dev make autoconf automake libtool pkg-config xz-utils liblua5.4-dev
+BUILD_PACKAGES=(gcc libc6-dev make autoconf automake libtool pkg-config xz-utils liblua5.4-dev libdw-dev
     uthash-dev libjansson-dev libsqlite3-dev libncurses-dev libjs-dygraphs python3
     libtraceevent-dev linux-perf)
 

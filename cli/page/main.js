@@ -52,11 +52,14 @@ function start(main) {
   const choice = new Choice(JSON.parse(byId("recording", HTMLScriptElement).text)), list = new MomentList(choice);
   /** @type {WatchView[]} */
   let watches = [];
+  /** @type {HotView[]} */
+  let profiles = [];
   let width = 0, listed = "";
   const show = () => {
     const moments = momentsOf(choice), subject = `${choice.run} ${choice.filter}`;
     width = main.clientWidth;
     for (const watch of watches) watch.show(moments);
+    for (const profile of profiles) profile.show();
     // The list is of the whole run, and keeps its page while the range changes.
     if (listed !== subject) list.show(moments);
     listed = subject;
@@ -64,9 +67,10 @@ function start(main) {
   choice.on("run", () => {
     for (const watch of watches) watch.close();
     watches = choice.tracks.map((info) => new WatchView(choice, info));
+    profiles = choice.recording.profiles.filter((it) => it.run === choice.run).map((it) => new HotView(choice, it));
     showHeader(choice);
-    main.replaceChildren(...watches.map((it) => it.element), list.element);
-    if (!watches.length) main.prepend(make("p", "card empty", "Nothing was recorded."));
+    main.replaceChildren(...[...watches, ...profiles].map((it) => it.element), list.element);
+    if (!watches.length && !profiles.length) main.prepend(make("p", "card empty", "Nothing was recorded."));
   });
   choice.on("change", show);
   choice.on("cursor", () => watches.forEach(({ charts }) => charts.forEach((chart) => chart.showCursor())));

@@ -16,6 +16,9 @@ PAGE_FILES = \
 	%D%/csv.js \
 	%D%/table.js \
 	%D%/watch.js \
+	%D%/shares.js \
+	%D%/flame.js \
+	%D%/hot.js \
 	%D%/controls.js \
 	%D%/main.js
 

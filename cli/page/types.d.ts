@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// What report_page_json.c writes. Times are nanoseconds from the start of their run.
+// What report_page_json.c and hot_page.c write. Times are nanoseconds from the start of their run.
 
 interface Recording {
   file: string;
   options: string[];
   runs: Run[];
   tracks: TrackInfo[];
+  profiles: Profile[];
   marks: Mark[];
   alerts: Alert[];
   /** These also count what the page leaves out. */
@@ -83,6 +84,32 @@ interface Identity {
   name: string;
   /** The key of the total, idle, other or unattributed; otherwise 0. */
   special: number;
+}
+
+interface Profile {
+  run: number;
+  name: string;
+  event: string;
+  stacks: boolean;
+  /** This also counts the samples that the page leaves out. */
+  taken: number;
+  /** Sentences. */
+  method: string[];
+  problems: string[];
+  losses: { from: number; to: number; gaps: number; lost: number; throttles: number }[];
+  /** Five numbers each: the time since the last, the weight, and its process, node and line. */
+  samples: number[];
+  processes: (Identity & { rowName: string })[];
+  functions: Code[];
+  lines: string[];
+  /** The tree of calls, two numbers each: the parent, which comes first, or -1; and the function. */
+  nodes: number[];
+}
+
+interface Code {
+  name: string;
+  module: string;
+  known: boolean;
 }
 
 interface Mark {

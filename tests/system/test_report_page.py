@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+import hot
 from lab import MS, SOURCE, WORKLOAD, Code, Lab, Worker, alert, parse_csv, watch
 
 sys.path.append(str(SOURCE / "bench"))
@@ -269,3 +270,45 @@ def test_runs_options_and_empty_recordings(lab, browser):
             db.executescript(sql)
         show(lab, browser)
         assert browser.texts(".empty") == [text]
+
+
+def test_hot_functions_follow_the_selection_with_the_summarys_figures(lab, browser):
+    def check(*options):
+        shown = {name: cells for name, *cells in browser.table(".hot tbody tr")}
+        rows = hot.report(lab, *options)[1]
+        assert (names := rows.keys() & known) == shown.keys() & known
+        for name in names:
+            row = rows[name]
+            assert shown[name] == [f"{row.share}%{'~' * row.tie}", "", f"{row.low}–{row.high}%",
+                                   f"{row.samples:,}", f"{row.callees}%", row.module,
+                                   row.line.replace("-", "–")]
+        assert names == set(browser.texts(".flame .box")) & known
+        return names
+
+    known = {"heavy", "light", "shared", MARKUP}
+    hot.build(lab)
+    middle, _ = hot.record(lab, *"heavy 1800 pause 100 light 690 name later shared 300 jit".split(), MARKUP)
+    hot.change(lab, "UPDATE samples SET weight = 1 + rowid % 5")
+    show(lab, browser)
+    assert check() == known and browser.texts(".hot img") == []
+    browser.enter("#filter", "later")
+    assert check("--process", "later") == {"shared", MARKUP}
+    show(lab, browser)
+    origin = browser.run("JSON.parse(document.getElementById('recording').text).runs[0].unixMs") / 1000
+    browser.enter("#from", f"{float(middle) - origin:.4f}")
+    assert check("--from", middle) == known - {"heavy"}
+    browser.click(".box[aria-label^='shared:']")
+    assert set(browser.texts(".flame .box")) & known == {"shared"}
+
+
+def test_past_the_limit_samples_are_drawn_at_random_and_the_page_says_so(lab, browser):
+    hot.build(lab)
+    hot.record(lab, "heavy", 9000, "light", 1000, stacks=False)
+    hot.change(lab, """CREATE TABLE old AS SELECT * FROM samples; DELETE FROM samples;
+                       INSERT INTO samples SELECT old.* FROM old, (SELECT 1 FROM old LIMIT 21)
+                       ORDER BY mono_ns""")
+    show(lab, browser)
+    light, shown = hot.report(lab)[1]["light"], browser.table(".hot tbody tr")[1]
+    assert shown[0] == "light" and float(shown[1][:-1]) == pytest.approx(light.share, abs=0.5)
+    assert number(shown[4]) == pytest.approx(light.samples / 2, rel=0.05)
+    assert "drawn at random" in browser.texts(".doubts")[0]
