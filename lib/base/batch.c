@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/extreme.h"
+
 /* Most batches at 1 ms have a few rows: up to this many are searched without an index. */
 enum {
     FEW = 8
@@ -141,7 +143,9 @@ void pl_reading_add_os(struct pl_reading *to, const struct pl_reading *from)
 {
     bool level = from->enabled & PL_OS_LEVEL;
 
-    if (level && from->running > to->running) {
+    if (pl_reading_is_extreme(from)) {
+        pl_extreme_add(to, from);
+    } else if (level && from->running > to->running) {
         *to = *from;
     } else if (!level || (from->running == to->running && !(from->enabled & PL_OS_REPEAT))) {
         to->count += from->count;

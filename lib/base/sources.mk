@@ -10,6 +10,7 @@ libpmulua_la_SOURCES += \
 	%D%/error.h \
 	%D%/escape.c \
 	%D%/escape.h \
+	%D%/extreme.h \
 	%D%/file.c \
 	%D%/file.h \
 	%D%/identity.c \

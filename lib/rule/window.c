@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/extreme.h"
+
 struct entry {
     uint64_t slot;
     struct pl_reading readings[];
@@ -32,7 +34,7 @@ void pl_window_note(struct pl_window *window, const struct pl_reading *readings)
     for (size_t i = 0; i < window->events; i++) {
         struct pl_reading *sum = &window->sum->readings[i];
 
-        if (!pl_reading_is_os(&readings[i]))
+        if (!pl_reading_is_os(&readings[i]) || pl_reading_is_extreme(&readings[i]))
             continue;
         uint64_t count = readings[i].enabled & PL_OS_LEVEL ? readings[i].count : sum->count;
         *sum = pl_reading_of(count, readings[i].enabled, readings[i].running);
@@ -63,12 +65,28 @@ int pl_window_add(struct pl_window *window, uint64_t slot, const struct pl_readi
     return 0;
 }
 
+/* As the oldest entry leaves, the others give the extreme. */
+static void replace_extreme(struct pl_window *window, size_t reading)
+{
+    struct pl_reading *sum = &window->sum->readings[reading], rest = {0};
+
+    if (entry_at(window, 0)->readings[reading].count != sum->count)
+        return;
+    for (size_t i = 1; i < window->count && !(rest.enabled && rest.count == sum->count); i++)
+        pl_readings_add(&rest, &entry_at(window, i)->readings[reading], 1);
+    *sum = rest;
+}
+
 void pl_window_slide(struct pl_window *window, uint64_t first_slot)
 {
     while (window->count && entry_at(window, 0)->slot < first_slot) {
         const struct pl_reading *old = entry_at(window, 0)->readings;
 
         for (size_t i = 0; i < window->events; i++) {
+            if (pl_reading_is_extreme(&old[i])) {
+                replace_extreme(window, i);
+                continue;
+            }
             if (pl_reading_is_os(&old[i])) {
                 window->sum->readings[i].count -= old[i].enabled & PL_OS_LEVEL ? 0 : old[i].count;
                 continue;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "run/launch.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -47,15 +48,29 @@ _Noreturn static void wait_and_exec(int gate, char *const argv[], char *const va
     _exit(127);
 }
 
+static bool is_replaced(const struct pl_launch *launch, const char *variable)
+{
+    for (size_t i = 0; launch->variables && i < launch->variables->count; i++) {
+        if (!strncmp(launch->variables->items[i], variable, strcspn(variable, "=") + 1))
+            return true;
+    }
+    return false;
+}
+
 /* Made before the fork, after which a host with threads may not allocate. */
-static int make_environment(struct pl_strings *variables, const char *control)
+static int make_environment(struct pl_strings *variables, const struct pl_launch *launch,
+                            const char *control)
 {
     static const char key[] = PL_CONTROL_VARIABLE "=";
     char own[sizeof(key) + PATH_MAX];
     int result = 0;
 
-    for (char **at = environ; !result && at && *at; at++)
-        result = strncmp(*at, key, strlen(key)) ? pl_strings_add(variables, *at) : 0;
+    for (char **at = environ; !result && at && *at; at++) {
+        if (strncmp(*at, key, strlen(key)) && !is_replaced(launch, *at))
+            result = pl_strings_add(variables, *at);
+    }
+    for (size_t i = 0; !result && launch->variables && i < launch->variables->count; i++)
+        result = pl_strings_add(variables, launch->variables->items[i]);
     snprintf(own, sizeof(own), "%s%s", key, control ? control : "");
     return result ? result : pl_strings_add(variables, own);
 }
@@ -72,6 +87,8 @@ static int fork_with(struct pl_launch *launch, char *const variables[], struct p
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
+        if (launch->kept_fd > 0)
+            fcntl(launch->kept_fd, F_SETFD, 0);
         wait_and_exec(ends[1], launch->argv->items, variables);
     }
     launch->pid = pid < 0 ? 0 : pid;
@@ -91,7 +108,7 @@ int pl_launch_fork(struct pl_launch *launch, const char *control, struct pl_erro
 
     if (launch->hosted)
         return fork_with(launch, environ, error);
-    int result = make_environment(&variables, control) ? pl_no_memory(error)
+    int result = make_environment(&variables, launch, control) ? pl_no_memory(error)
                                                        : fork_with(launch, variables.items, error);
 
     pl_strings_clear(&variables);

@@ -12,6 +12,8 @@ struct pl_launch {
     pid_t pid;
     int pidfd; /* readable once it has exited */
     int gate;
+    const struct pl_strings *variables; /* NULL, or NAME=VALUE in place of ours */
+    int kept_fd;                        /* above 0, it stays open in the command */
     bool ends_run;  /* it followed --, so watches with no end of their own end with it */
     bool hosted;    /* it is never signalled once it runs, and gets our environment as it is */
     bool cut_short; /* after `end`: it was still running */

@@ -40,6 +40,8 @@ libpmulua_la_SOURCES += \
 	%D%/profile_period.h \
 	%D%/queue.c \
 	%D%/queue.h \
+	%D%/regions.c \
+	%D%/regions.h \
 	%D%/replay.c \
 	%D%/replay.h \
 	%D%/replay_choice.c \

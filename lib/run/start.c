@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "run/regions.h"
 #include "run/replay.h"
 
 int pl_watch_check_actions(struct pl_watch *watch, struct pl_error *error)
@@ -124,6 +125,8 @@ static int open_everything(struct pmulua_session *session)
     if (result && session->host == PMULUA_HOST_DAEMON)
         result = for_each_watch(session, listen_for_marks);
 
+    if (!result)
+        result = pl_regions_prepare(session);
     /* First, so that commands get the limits that we were given, and none of our counters. */
     for (size_t i = 0; !result && i < session->launch_count; i++)
         result = pl_launch_fork(session->launches[i], pl_control_path(session->control),

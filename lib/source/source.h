@@ -7,6 +7,7 @@
 #include "source/peek.h"
 #include "source/plan.h"
 
+struct pl_board;
 struct pl_stream_config;
 
 struct pl_source_config {
@@ -27,6 +28,7 @@ struct pl_source_config {
     /* For trace/stream.h. It copies the samples, and gives false if some found no room. */
     const struct pl_stream_config *stream;
     bool (*deliver)(void *context, const struct pl_buf *samples);
+    const struct pl_board *board; /* for trace/region_source.h */
     void *context;
 };
 

@@ -2,6 +2,8 @@ libpmulua_la_SOURCES += \
 	%D%/fields.c \
 	%D%/fields.h \
 	%D%/fields_tracefs.c \
+	%D%/region_source.c \
+	%D%/region_source.h \
 	%D%/rings.c \
 	%D%/rings.h \
 	%D%/stream.c \
