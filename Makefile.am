@@ -110,6 +110,16 @@ uninstall-hook:
 	rm -f $(DESTDIR)$(collectddir)/pmulua.so
 endif
 
+if HAVE_ITT
+ittdir = $(pkglibexecdir)
+itt_PROGRAMS = pmulua-itt.so
+pmulua_itt_so_SOURCES = plugins/itt/collector.c
+pmulua_itt_so_CPPFLAGS = $(AM_CPPFLAGS) -idirafter $(ITT_INCLUDE)
+pmulua_itt_so_CFLAGS = $(AM_CFLAGS) -fPIC
+# now: binding a function inside a region would count in it.
+pmulua_itt_so_LDFLAGS = -Wc,-shared -Wl,-z,now -Wl,-z,nodelete
+endif
+
 ## Tests and benchmarks
 
 include tests/tools/tools.mk
@@ -137,6 +147,7 @@ dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)
 EXTRA_DIST = autogen.sh $(PAGE_DIST) $(wildcard $(srcdir)/bench/*.py) \
 	lib/event/compile_tables.py lib/pmulua.map scripts tests/conftest.py tests/fixtures tests/hardware tests/lint tests/system \
 	tests/tools/client.c tests/tools/hot.c tests/tools/starve.c setup.cfg \
+	tests/tools/marked.c bench/pairs.c \
 	.clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES) lib/event/tables.bin
 

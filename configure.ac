@@ -64,6 +64,18 @@ AC_CHECK_HEADER([perf/perf_dlfilter.h], [have_dlfilter=yes],
    AC_MSG_WARN([the plugin for perf script will not be built; install linux-perf for it])])
 AM_CONDITIONAL([HAVE_DLFILTER], [test $have_dlfilter = yes])
 
+AC_ARG_WITH([itt],
+  [AS_HELP_STRING([--with-itt=DIR],
+    [where ittnotify.h is, for the collector of ITT tasks @<:@/usr/include@:>@])],
+  [], [with_itt=check])
+AS_CASE([$with_itt], [yes|no|check], [ITT_INCLUDE=/usr/include], [ITT_INCLUDE=$with_itt])
+have_itt=no
+AS_IF([test "$with_itt" != no && test -f "$ITT_INCLUDE/ittnotify.h"], [have_itt=yes],
+  [test "$with_itt" != no && test "$with_itt" != check],
+  [AC_MSG_ERROR([$ITT_INCLUDE has no ittnotify.h; name the folder that has it])])
+AC_SUBST([ITT_INCLUDE])
+AM_CONDITIONAL([HAVE_ITT], [test $have_itt = yes])
+
 AC_ARG_WITH([dygraphs],
   [AS_HELP_STRING([--with-dygraphs=DIR],
     [where dygraph.min.js 2.2 and its LICENSE.txt are @<:@libjs-dygraphs's@:>@;

@@ -39,14 +39,37 @@ enum {
     PMULUA_M_PAGES = 64
 };
 /* A tally: calls, those that were counted throughout, then three words for each value. */
-enum { PMULUA_M_CALLS, PMULUA_M_WHOLE, PMULUA_M_FIRST };
-enum { PMULUA_M_TOTAL, PMULUA_M_LEAST, PMULUA_M_MOST, PMULUA_M_EACH };
-enum { PMULUA_M_FREE, PMULUA_M_CLAIMED, PMULUA_M_READY };
-/* The thread adds to one bank. pmulua turns it to the other unless it is busy, so neither waits. */
-enum { PMULUA_M_BANK = 1, PMULUA_M_BUSY = 2, PMULUA_M_NEWS = 4 };
 enum {
-    PMULUA_M_UNBEGUN, PMULUA_M_TOO_DEEP, PMULUA_M_TOO_MANY, PMULUA_M_CUT_NAME, PMULUA_M_NO_SLOT,
-    PMULUA_M_REFUSED, PMULUA_M_UNREAD, PMULUA_M_TROUBLES
+    PMULUA_M_CALLS,
+    PMULUA_M_WHOLE,
+    PMULUA_M_FIRST
+};
+enum {
+    PMULUA_M_TOTAL,
+    PMULUA_M_LEAST,
+    PMULUA_M_MOST,
+    PMULUA_M_EACH
+};
+enum {
+    PMULUA_M_FREE,
+    PMULUA_M_CLAIMED,
+    PMULUA_M_READY
+};
+/* The thread adds to one bank. pmulua turns it to the other unless it is busy, so neither waits. */
+enum {
+    PMULUA_M_BANK = 1,
+    PMULUA_M_BUSY = 2,
+    PMULUA_M_NEWS = 4
+};
+enum {
+    PMULUA_M_UNBEGUN,
+    PMULUA_M_TOO_DEEP,
+    PMULUA_M_TOO_MANY,
+    PMULUA_M_CUT_NAME,
+    PMULUA_M_NO_SLOT,
+    PMULUA_M_REFUSED,
+    PMULUA_M_UNREAD,
+    PMULUA_M_TROUBLES
 };
 
 struct pmulua_m_region {
@@ -119,7 +142,8 @@ struct pmulua_m_process {
 #define PMULUA_M_APART __attribute__((noinline, unused)) static
 extern struct pmulua_m_process pmulua_m_process1;
 extern __thread struct pmulua_m_thread *pmulua_m_thread1;
-PMULUA_M_SHARED struct pmulua_m_process pmulua_m_process1 = {0, 0, PTHREAD_ONCE_INIT, 0, NULL, NULL};
+PMULUA_M_SHARED struct pmulua_m_process pmulua_m_process1 = {0, 0,    PTHREAD_ONCE_INIT,
+                                                             0, NULL, NULL};
 PMULUA_M_SHARED __thread struct pmulua_m_thread *pmulua_m_thread1;
 
 static inline int pmulua_m_may_be_watched(void)
@@ -305,7 +329,8 @@ static inline void pmulua_m_furnish(struct pmulua_m_slot *slot, size_t counters,
     struct stat info;
 
     /* This also takes the page faults now, outside any region. */
-    memset(slot, 0, (size_t)((char *)pmulua_m_tally(slot, counters, PMULUA_M_REGIONS, 0) - (char *)slot));
+    memset(slot, 0,
+           (size_t)((char *)pmulua_m_tally(slot, counters, PMULUA_M_REGIONS, 0) - (char *)slot));
     pthread_mutexattr_init(&kind);
     pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
@@ -332,7 +357,8 @@ static inline void pmulua_m_claim(struct pmulua_m_thread *self, struct pmulua_m_
     for (size_t i = 0; i < PMULUA_M_THREADS; i++) {
         uint32_t use = PMULUA_M_FREE;
 
-        if (!__atomic_compare_exchange_n(&board->use[i], &use, PMULUA_M_CLAIMED, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        if (!__atomic_compare_exchange_n(&board->use[i], &use, PMULUA_M_CLAIMED, 0,
+                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
             continue;
         self->slot = &board->slots[i];
         pmulua_m_furnish(self->slot, self->counters, board->pid_namespace);
@@ -352,7 +378,8 @@ static inline void pmulua_m_warm(struct pmulua_m_thread *self)
     volatile char stack[1024];
     const char *volatile empty = "";
 
-    stack[0] = (char)(strncmp(empty, self->slot->region[0].name, PMULUA_M_NAME - 1) + (int)strnlen(empty, PMULUA_M_NAME));
+    stack[0] = (char)(strncmp(empty, self->slot->region[0].name, PMULUA_M_NAME - 1) +
+                      (int)strnlen(empty, PMULUA_M_NAME));
     stack[sizeof(stack) - 1] = stack[0];
     self->skipped = 1;
     pmulua_m_end();
@@ -369,7 +396,8 @@ PMULUA_M_APART struct pmulua_m_thread *pmulua_m_join(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
     pthread_once(&process->once, pmulua_m_start);
     if (process->board && !self) {
-        void *memory = mmap(NULL, sizeof(*self), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        void *memory =
+            mmap(NULL, sizeof(*self), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
         if (memory != MAP_FAILED && !madvise(memory, sizeof(*self), MADV_WIPEONFORK))
             pmulua_m_thread1 = self = (struct pmulua_m_thread *)memory;
@@ -486,7 +514,8 @@ PMULUA_M_APART void pmulua_m_end(void)
         int whole = start->off_ns == self->now.off_ns;
 
         for (size_t i = whole ? 0 : self->counters; i <= self->counters; i++)
-            pmulua_m_add(tally + PMULUA_M_FIRST + PMULUA_M_EACH * i, self->now.values[i] - start->values[i],
+            pmulua_m_add(tally + PMULUA_M_FIRST + PMULUA_M_EACH * i,
+                         self->now.values[i] - start->values[i],
                          !tally[i < self->counters ? PMULUA_M_WHOLE : PMULUA_M_CALLS]);
         tally[PMULUA_M_CALLS]++;
         tally[PMULUA_M_WHOLE] += (uint64_t)whole;
@@ -509,7 +538,8 @@ PMULUA_M_APART int pmulua_m_send(const char *name)
     memset(&address, 0, sizeof(address));
     address.sun_family = AF_UNIX;
     memcpy(address.sun_path, path, strlen(path));
-    int size = snprintf(text, sizeof(text), "%.127s\n%lld%09ld", name, (long long)now.tv_sec, now.tv_nsec);
+    int size =
+        snprintf(text, sizeof(text), "%.127s\n%lld%09ld", name, (long long)now.tv_sec, now.tv_nsec);
     int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return 0;

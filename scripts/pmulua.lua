@@ -127,6 +127,22 @@
 ---@field on_row? fun(s: pmulua.Row)
 ---@field on_interval? fun(rows: pmulua.Row[], interval: pmulua.Interval)
 
+---@class pmulua.RegionKeys
+---@field name? string
+---@field command? string|(string|number)[]
+---@field per? "thread"|"name"
+---@field events? string|table<integer|string, string|string[]>
+---@field metrics? string|table<integer|string, pmulua.Metric>
+---@field every? pmulua.Duration
+---@field duration? pmulua.Duration
+---@field start? pmulua.Trigger|pmulua.Rule
+---@field stop? pmulua.Trigger|pmulua.Rule
+---@field zeros? boolean
+---@field max_series? integer
+---@field output? pmulua.Output|pmulua.Output[]
+---@field on_row? fun(s: pmulua.Row)
+---@field on_interval? fun(rows: pmulua.Row[], interval: pmulua.Interval)
+
 ---@class pmulua.AlertKeys
 ---@field name? string
 ---@field severity? "warning"|"failure"
@@ -190,6 +206,7 @@
 ---What the library provides in C.
 ---@class pmulua.Core
 ---@field watch fun(keys: pmulua.WatchKeys): pmulua.Watch
+---@field regions fun(keys: pmulua.RegionKeys): pmulua.Watch
 ---@field define fun(name: string, event: string)
 ---@field load_events fun(path: string)
 ---@field profile fun(keys: pmulua.ProfileKeys): pmulua.Watch
@@ -251,6 +268,7 @@ end
 local pmu = {
   version = core.version,
   watch = core.watch,
+  regions = core.regions,
   define = core.define,
   load_events = core.load_events,
   profile = core.profile,

@@ -18,7 +18,8 @@ static int add_counter(struct pl_board *board, struct perf_event_attr attr)
 {
     _Static_assert(sizeof(attr) <= sizeof(board->shared->attrs[0]), "an attr fits the board");
     attr.size = sizeof(attr);
-    attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr.read_format =
+        PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr.disabled = !board->counters;
     attr.pinned &= !board->counters;
     memcpy(board->shared->attrs[board->counters], &attr, sizeof(attr));
@@ -63,12 +64,14 @@ static int choose_counters(struct pl_watch *watch, struct pl_board *board, struc
     }
     board->shared->counters = (uint32_t)board->counters;
     board->shared->direct = direct;
-    return any ? 0 : pl_fail(error, ENODEV, "nothing is left to count: cannot count \"%s\": %s",
-                             events[0].name, plan->columns[0].problem);
+    return any ? 0
+               : pl_fail(error, ENODEV, "nothing is left to count: cannot count \"%s\": %s",
+                         events[0].name, plan->columns[0].problem);
 }
 
 /* An event that cannot be counted has no least and no most. */
-static int share_problems(struct pl_watch *watch, const struct pl_board *board, struct pl_error *error)
+static int share_problems(struct pl_watch *watch, const struct pl_board *board,
+                          struct pl_error *error)
 {
     struct pl_plan_column *columns = watch->plan.columns;
     bool any = false;
@@ -86,7 +89,8 @@ static int share_problems(struct pl_watch *watch, const struct pl_board *board, 
     return any ? pl_columns_apply_plan(watch, error) : 0;
 }
 
-static int open_regions(struct pl_watch *watch, struct pl_source_config *config, struct pl_error *error)
+static int open_regions(struct pl_watch *watch, struct pl_source_config *config,
+                        struct pl_error *error)
 {
     struct state *state = watch->sampling_state;
     int result = choose_counters(watch, &state->board, error);
@@ -114,13 +118,15 @@ static int share_board(struct pl_watch *watch, struct pl_error *error)
     char text[100];
 
     if (watch->launch->variables)
-        return pl_fail(error, EINVAL, "%s: another pmu.regions has this command; make them one", watch->where);
+        return pl_fail(error, EINVAL, "%s: another pmu.regions has this command; make them one",
+                       watch->where);
     int result = pl_board_open(&state->board, error);
     if (result)
         return result;
     watch->launch->variables = variables;
     watch->launch->kept_fd = state->board.fd;
-    snprintf(text, sizeof(text), PMULUA_M_VARIABLE "=%d %d %" PRIu64, getpid(), state->board.fd, state->board.token);
+    snprintf(text, sizeof(text), PMULUA_M_VARIABLE "=%d %d %" PRIu64, getpid(), state->board.fd,
+             state->board.token);
     if (pl_strings_add(variables, text) ||
         (!access(ITT_COLLECTOR, R_OK) &&
          (pl_strings_add(variables, "INTEL_LIBITTNOTIFY64=" ITT_COLLECTOR) ||
@@ -141,7 +147,8 @@ int pl_regions_prepare(struct pmulua_session *session)
 }
 
 /* After the last event's column. For the plan it is an event that counts nothing. */
-static int add_column(struct pl_watch *watch, struct pl_column like, const char *suffix, struct pl_error *error)
+static int add_column(struct pl_watch *watch, struct pl_column like, const char *suffix,
+                      struct pl_error *error)
 {
     struct pl_schema *schema = &watch->schema;
     struct pl_event *event = PL_PUSH(watch->events.items, watch->events.count);
@@ -149,7 +156,9 @@ static int add_column(struct pl_watch *watch, struct pl_column like, const char 
     if (!event)
         return pl_no_memory(error);
     *event = (struct pl_event){.attr = pl_software_attr(PERF_COUNT_SW_DUMMY),
-                               .class = PL_EVENT_SOFTWARE, .scale = like.scale, .levels_given = true};
+                               .class = PL_EVENT_SOFTWARE,
+                               .scale = like.scale,
+                               .levels_given = true};
     event->attr.exclude_kernel = event->attr.exclude_hv = 1;
     if (asprintf(&event->name, "%s%s", like.name, suffix) < 0)
         event->name = NULL;
@@ -157,19 +166,28 @@ static int add_column(struct pl_watch *watch, struct pl_column like, const char 
         return pl_no_memory(error);
     struct pl_column *column = &schema->columns[schema->events];
     memmove(column + 1, column, (schema->count - 1 - schema->events) * sizeof(*column));
-    *column = (struct pl_column){strdup(event->name), pl_escape_field(event->name),
-                                 .is_level = *suffix, .scale = like.scale, .first = schema->readings++, .parts = 1,
+    *column = (struct pl_column){strdup(event->name),
+                                 pl_escape_field(event->name),
+                                 .is_level = *suffix,
+                                 .scale = like.scale,
+                                 .first = schema->readings++,
+                                 .parts = 1,
                                  .unit = like.unit ? strdup(like.unit) : NULL};
     for (size_t i = schema->events + 1; i < schema->count; i++) {
         for (size_t n = 0; n < schema->columns[i].input_count; n++)
-            schema->columns[i].inputs[n].value += schema->columns[i].inputs[n].value >= schema->events;
+            schema->columns[i].inputs[n].value +=
+                schema->columns[i].inputs[n].value >= schema->events;
     }
     schema->events++;
     if (!column->name || !column->field)
         return pl_no_memory(error);
-    for (const struct pl_column *other = schema->columns; other < schema->columns + schema->count; other++) {
+    for (const struct pl_column *other = schema->columns; other < schema->columns + schema->count;
+         other++) {
         if (other != column && !strcmp(other->field, column->field))
-            return pl_fail(error, EINVAL, "the column \"%.100s\" collides with one that regions have; choose another name", other->name);
+            return pl_fail(
+                error, EINVAL,
+                "the column \"%.100s\" collides with one that regions have; choose another name",
+                other->name);
     }
     return 0;
 }
@@ -180,13 +198,16 @@ static int add_columns(struct pl_watch *watch, struct pl_board *board, struct pl
     size_t events = schema->events;
 
     if (schema->readings > PMULUA_M_COUNTERS)
-        return pl_fail(error, E2BIG, "events: regions take up to %d; name fewer", PMULUA_M_COUNTERS);
+        return pl_fail(error, E2BIG, "events: regions take up to %d; name fewer",
+                       PMULUA_M_COUNTERS);
     board->calls = schema->readings;
     for (size_t i = 0; i < board->calls; i++) {
         board->events[i].value = -1;
         if (watch->events.items[i].class == PL_EVENT_READING)
-            return pl_fail(error, EINVAL, "events: a thread cannot count \"%.100s\" for itself; read it in a pmu.watch",
-                           watch->events.items[i].name);
+            return pl_fail(
+                error, EINVAL,
+                "events: a thread cannot count \"%.100s\" for itself; read it in a pmu.watch",
+                watch->events.items[i].name);
     }
     int result = add_column(watch, (struct pl_column){(char[]){"calls"}, .scale = 1}, "", error);
     for (size_t i = 0; !result && i < events; i++) {
@@ -204,20 +225,29 @@ static int add_columns(struct pl_watch *watch, struct pl_board *board, struct pl
     return result;
 }
 
-static int settle(const struct pmulua_session *session, struct pl_watch_spec *spec, struct pl_error *error)
+static int settle(const struct pmulua_session *session, struct pl_watch_spec *spec,
+                  struct pl_error *error)
 {
     if (session->sealed)
-        return pl_fail(error, EINVAL, "the run has begun; declare regions at the top of the script");
+        return pl_fail(error, EINVAL,
+                       "the run has begun; declare regions at the top of the script");
     if (session->replay)
-        return pl_fail(error, EINVAL, "pmu.regions cannot be replayed; read its recording with pmulua report or export");
+        return pl_fail(
+            error, EINVAL,
+            "pmu.regions cannot be replayed; read its recording with pmulua report or export");
     if (session->host == PMULUA_HOST_DAEMON)
-        return pl_fail(error, EINVAL, "pmu.regions launches a command, which a daemon does not do; run it with pmulua");
+        return pl_fail(
+            error, EINVAL,
+            "pmu.regions launches a command, which a daemon does not do; run it with pmulua");
     if (!spec->target.command.count && (!session->command.count || session->pids.count))
-        return pl_fail(error, EINVAL, "pmu.regions launches its program; give it command = { \"./app\" }, or put one after -- and leave out -p");
+        return pl_fail(error, EINVAL,
+                       "pmu.regions launches its program; give it command = { \"./app\" }, or put "
+                       "one after -- and leave out -p");
     if (spec->per == PL_PER_DEFAULT)
         spec->per = PL_PER_THREAD;
     if (spec->per != PL_PER_THREAD && spec->per != PL_PER_NAME)
-        return pl_fail(error, EINVAL, "per: regions have a row for each \"thread\" or each \"name\"");
+        return pl_fail(error, EINVAL,
+                       "per: regions have a row for each \"thread\" or each \"name\"");
     spec->engine = PL_ENGINE_TASK;
     return 0;
 }
@@ -225,8 +255,9 @@ static int settle(const struct pmulua_session *session, struct pl_watch_spec *sp
 int pl_declare_regions(struct pmulua_session *session, const struct pl_value *table,
                        const char *where, struct pl_watch **watch)
 {
-    static const char *const shared[] = {"name", "command", "per", "events", "metrics", "every", "duration", "start", "stop",
-                                         "zeros", "max_series", "output", "on_row", "on_interval", NULL};
+    static const char *const shared[] = {
+        "name", "command", "per",        "events", "metrics", "every",       "duration", "start",
+        "stop", "zeros",   "max_series", "output", "on_row",  "on_interval", NULL};
     struct pl_error *error = &session->error;
     struct pl_watch_spec spec = {0};
     int result = pl_watch_spec_parse_as(&spec, &(struct pl_key){0}, shared, table, error);

@@ -5,6 +5,7 @@
 #include "base/suggest.h"
 #include "rule/metric.h"
 #include "run/profile.h"
+#include "run/regions.h"
 #include "run/replay.h"
 #include "script/event.h"
 
@@ -60,6 +61,11 @@ static int new_watch(lua_State *lua)
 static int new_profile(lua_State *lua)
 {
     return declare(lua, "pmu.profile", pl_declare_profile);
+}
+
+static int new_regions(lua_State *lua)
+{
+    return declare(lua, "pmu.regions", pl_declare_regions);
 }
 
 static struct pl_watch *watch_at(lua_State *lua, const char *method)
@@ -243,6 +249,7 @@ void pl_script_push_core(lua_State *lua)
         {"alert", add_alert}, {"totals", get_totals}, {"stats", get_stats}, {0}};
     static const luaL_Reg functions[] = {
         {"watch", new_watch},
+        {"regions", new_regions},
         {"define", define},
         {"load_events", load_events},
         {"profile", new_profile},

@@ -57,7 +57,8 @@ int pl_board_open(struct pl_board *board, struct pl_error *error)
     int code = errno;
     pl_close(&fd);
     if (shared == MAP_FAILED)
-        return pl_fail(error, code, "cannot share memory for regions: %s; check ulimit -a", strerror(code));
+        return pl_fail(error, code, "cannot share memory for regions: %s; check ulimit -a",
+                       strerror(code));
     board->shared = shared;
     board->shared->token = board->token = pl_clock(CLOCK_REALTIME);
     stat("/proc/self/ns/pid", &space);
@@ -83,7 +84,8 @@ static const char *path_of(struct pmulua_m_slot *slot, size_t number, char path[
     char *at = path + PATH_SIZE, name[PMULUA_M_NAME];
 
     number++;
-    for (size_t depth = 0; depth < PMULUA_M_DEPTH && number && number <= PMULUA_M_REGIONS; depth++) {
+    for (size_t depth = 0; depth < PMULUA_M_DEPTH && number && number <= PMULUA_M_REGIONS;
+         depth++) {
         memcpy(name, slot->region[number - 1].name, sizeof(name));
         size_t length = strnlen(name, sizeof(name) - 1);
 
@@ -124,7 +126,8 @@ static struct pl_identity *identify(struct regions *regions, struct pmulua_m_slo
     return *kept = who;
 }
 
-static void credit(struct regions *regions, struct pl_identity *who, const uint64_t *tally, uint64_t time)
+static void credit(struct regions *regions, struct pl_identity *who, const uint64_t *tally,
+                   uint64_t time)
 {
     const struct pl_board *board = regions->source.config.board;
     struct pl_reading readings[3 * PMULUA_M_COUNTERS + 1] = {0};
@@ -152,7 +155,8 @@ static void empty_bank(struct regions *regions, size_t index, uint32_t state, ui
 {
     const struct pl_board *board = regions->source.config.board;
     struct pmulua_m_slot *slot = &board->shared->slots[index];
-    size_t count = LOAD(slot->regions), size = pmulua_m_tally_words(board->counters) * sizeof(uint64_t);
+    size_t count = LOAD(slot->regions),
+           size = pmulua_m_tally_words(board->counters) * sizeof(uint64_t);
     uint64_t copy[PMULUA_M_FIRST + PMULUA_M_EACH * PMULUA_M_VALUES];
 
     for (size_t i = 0; i < MIN(count, (size_t)PMULUA_M_REGIONS); i++) {
@@ -171,7 +175,8 @@ static void forget(struct regions *regions, size_t index, uint64_t time)
 {
     struct thread *thread = regions->threads[index];
 
-    for (size_t i = 0; thread && regions->source.config.spec->per != PL_PER_NAME && i < PMULUA_M_REGIONS; i++) {
+    for (size_t i = 0;
+         thread && regions->source.config.spec->per != PL_PER_NAME && i < PMULUA_M_REGIONS; i++) {
         if (!thread->who[i])
             continue;
         if (time)
@@ -192,11 +197,12 @@ static void visit(struct regions *regions, size_t index, uint64_t time, bool las
 {
     struct pmulua_m_board *shared = regions->source.config.board->shared;
     struct pmulua_m_slot *slot = &shared->slots[index];
-    uint32_t *lock = (uint32_t *)slot->lock + LOAD(slot->lock_word) % (sizeof(slot->lock) / sizeof(*lock));
+    uint32_t *lock = (uint32_t *)slot->lock + LOAD(slot->lock_word) % (2 * PL_COUNT(slot->lock));
     bool ended = LOAD(*lock) & FUTEX_OWNER_DIED;
     uint32_t state = LOAD(slot->state);
 
-    /* A thread that is running is busy for nanoseconds. One that is not waits for the next visit. */
+    /* A thread that is running is busy for nanoseconds. One that is not waits for the next visit.
+     */
     for (int tries = 0; (state & (PMULUA_M_NEWS | PMULUA_M_BUSY)) && tries < 100; tries++) {
         if (!(state & PMULUA_M_BUSY) &&
             __atomic_compare_exchange_n(&slot->state, &state, ~state & PMULUA_M_BANK, false,
@@ -316,7 +322,8 @@ static void report(const struct regions *regions)
     }
     if (regions->unended)
         pl_log(config->log, PMULUA_WARNING,
-               "%s: calls left out because their thread ended before they did: %" PRIu64, name, regions->unended);
+               "%s: calls left out because their thread ended before they did: %" PRIu64, name,
+               regions->unended);
     if (!regions->any_thread && !regions->troubles[PMULUA_M_REFUSED])
         pl_log(config->log, PMULUA_WARNING,
                "%s: the command began no region; name some with pmulua_marker.h", name);

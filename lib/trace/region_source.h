@@ -16,8 +16,8 @@ struct pl_board {
     size_t calls; /* its place among the readings */
     size_t counters;
     struct pl_board_event {
-        int value; /* its place in a tally, or -1 if it is not counted */
-        size_t least; /* the reading of its least, or 0 */
+        int value;               /* its place in a tally, or -1 if it is not counted */
+        size_t least;            /* the reading of its least, or 0 */
     } events[PMULUA_M_COUNTERS]; /* by reading */
 };
 

@@ -59,9 +59,12 @@ def test_clang_tidy():
     special = {"lib/source/libperf.c": make_variable("libshim_la_CPPFLAGS"),
                **{str(path): make_variable("COLLECTD_CPPFLAGS") for path in files(".c")
                   if path.parent.name == "collectd"}}
-    usual = ["-I.", *make_variable("AM_CPPFLAGS")]
+    itt = make_variable("ITT_INCLUDE")[0]
+    usual = ["-I.", *make_variable("AM_CPPFLAGS"), "-idirafter", itt]
 
     def tidy(path):
+        if path.parent.name == "itt" and not os.path.exists(f"{itt}/ittnotify.h"):
+            return ""
         return complaints("clang-tidy", "--quiet", SOURCE / path, "--", "-std=gnu11",
                           *special.get(str(path), usual), cwd=BUILD)
 

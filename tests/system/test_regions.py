@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""pmu.regions, on programs whose page faults are known."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lab import BUILD, NOBODY, PMULUA, SOURCE, STAGE, Code, alert, flags, lua, paranoia, parse_csv, pick, total
+
+pytestmark = pytest.mark.needs("own_processes")
+# For one thread: calls, total, least, most.
+KNOWN = {"outer": (3, 375, 115, 135), "outer/inner": (6, 75, 5, 30)}
+
+
+def build(folder, compiler, *options):
+    subprocess.run([*compiler, "-O2", "-Wall", "-Wextra", "-Werror", "-pthread", "-I", STAGE / "include",
+                    "-o", folder / "marked", SOURCE / "tests/tools/marked.c", *options], check=True)
+    return str(folder / "marked")
+
+
+@pytest.fixture(scope="module")
+def marked(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("marked"), ["cc"])
+
+
+def regions(*command, **keys):
+    keys = {"command": command, "events": "page-faults", "every": "10ms",
+            "output": Code('pmu.csv "out.csv"'), **keys}
+    return f"w = pmu.regions {lua(keys)}\n"
+
+
+def summary(rows, **identity):
+    rows = [row for row in pick(rows, **identity) if row["calls"]]
+    return (total(rows, "calls"), total(rows), min(row["page-faults_min"] for row in rows),
+            max(row["page-faults_max"] for row in rows))
+
+
+def assert_known(rows):
+    threads = {row["tid"] for row in rows}
+    assert len(threads) == 4 and {row["name"] for row in rows} == set(KNOWN) and "lost" not in flags(rows)
+    for tid in threads:
+        assert {name: summary(rows, tid=tid, name=name) for name in KNOWN} == KNOWN
+
+
+def test_nested_regions_in_threads_have_their_counts_however_they_are_folded(lab, marked):
+    outputs = Code('{ pmu.csv "out.csv", pmu.csv { "folded.csv", every = "1h" }, pmu.record "run.db" }')
+    run = lab.run(regions(marked, "nest", output=outputs, events=["task-clock", "page-faults"])
+                  + 'pmu.on_exit(function() local t = w:totals() print(t.page_faults_min, t.page_faults_max) end)')
+    assert run.stdout.split() == ["5", "135"] and run.stderr.count("\n") == 1
+    assert len({row["mono_ns"] for row in lab.rows() if row["calls"]}) >= 3
+    assert all(0 < row["task-clock_min"] <= row["task-clock_max"] <= row["task-clock"]
+               for row in lab.rows() if row["calls"])
+    assert all(row["page-faults_min"] is None for row in lab.rows() if not row["calls"])
+    assert_known(lab.rows())
+    assert_known(lab.rows("folded.csv"))
+    for every in [], ["--every", "1h"]:
+        assert_known(parse_csv(lab.launch("export", "run.db", *every).wait().stdout))
+
+
+def test_cpp_without_privilege_and_behind_a_parent_that_closes_descriptors(lab):
+    user = NOBODY if os.geteuid() == 0 and paranoia() <= 2 else None
+    program = build(lab.folder, ["g++", "-x", "c++"])
+    lab.run(regions(sys.executable, "-c", f"import subprocess; subprocess.run([{program!r}, 'nest'])"), user=user)
+    assert_known(lab.rows())
+
+
+def test_itt_tasks(lab):
+    include = Path(re.search(r"^ITT_INCLUDE = (.*)", (BUILD / "Makefile").read_text(), re.M)[1])
+    client = include.parent / "lib/libittnotify.a"
+    if not client.exists() or not (STAGE / "libexec/pmulua/pmulua-itt.so").exists():
+        pytest.skip("ITT's client library was not found; scripts/test installs it with micromamba")
+    lab.run(regions(build(lab.folder, ["cc", "-DWITH_ITT", "-isystem", include], client, "-ldl"), "nest"))
+    assert_known(lab.rows())
+
+
+def test_an_alert_on_the_most_that_a_call_counted(lab, marked):
+    say = Code("function(a) print(a.alert, a.name, a.value) end")
+    run = lab.run(regions(marked, "nest", per="name")
+                  + alert(name="most", metric="page-faults_max", above=130, window="1s", action=say)
+                  + alert(name="least", metric="page-faults_min", below=5, action=say))
+    assert run.stdout.split() == ["most", "outer", "135"]
+    assert summary(lab.rows(), name="outer") == (12, 1500, 115, 135)
+
+
+def test_fork_and_exec(lab, marked):
+    run = lab.run(regions(marked, "family"))
+    brief = pick(lab.rows(), name="brief")
+    assert sorted(total(brief, "calls", pid=pid) for pid in {row["pid"] for row in brief}) == [1, 2]
+    assert all(row["pid"] == row["tid"] for row in brief) and run.stderr.count("\n") == 1
+    assert_known([row for row in lab.rows() if row["name"] != "brief"])
+
+
+def test_no_call_is_lost_to_a_reading_or_to_the_reuse_of_a_slot(lab, marked):
+    lab.run(regions(marked, "busy", per="name", every="1ms"))
+    assert summary(lab.rows()) == (201_200, 0, 0, 0)
+
+
+def test_marks_start_and_stop_it_and_cost_no_fault(lab, marked):
+    lab.run(regions(marked, "marks", start={"mark": "go"}, stop={"mark": "halt"}))
+    assert summary(lab.rows()) == (1, 7, 7, 7)
+
+
+def test_misuse_is_counted_and_reported(lab, marked):
+    said = lab.run(regions(marked, "misuse")).stderr
+    for text in ("no begin in their thread: 1", "32 deep: 3", "256 regions already: 6", "63 bytes: 1",
+                 "ended before they did: 1"):
+        assert text + "\n" in said
+    assert total(lab.rows(), "calls") == 256 and "lost" in flags(lab.rows())
+
+
+def test_rubbish_on_the_board_does_no_harm(lab, marked):
+    lab.run(regions(marked, "scribble", every="1ms", output=Code('{ pmu.csv "out.csv", pmu.record "run.db" }')))
+    assert lab.rows()
+    lab.launch("export", "run.db", "--every", "1h").wait()
+
+
+def test_unwatched_and_unmarked(lab, marked):
+    for variable in {}, {"PMULUA_REGIONS": f"{os.getpid()} 0 1"}:
+        subprocess.run([marked, "marks"], env=variable, check=True)
+    assert "began no region" in lab.run(regions("true")).stderr
+    subprocess.run([PMULUA, "check", "rules.lua"], cwd=lab.folder, check=True, stdout=subprocess.DEVNULL)
+
+
+@pytest.mark.parametrize("script, message", [
+    ("pmu.regions {}", "give it command"),
+    (regions("true", per="cpu"), 'each "thread" or each "name"'),
+    (regions("true", events={"calls": "page-faults"}), "collides"),
+    (regions("true", events="proc/rss/"), "read it in a pmu.watch"),
+])
+def test_refusals(lab, script, message):
+    assert message in lab.run(script, status=2).stderr
