@@ -14,13 +14,15 @@ import cost
 import latency
 import page
 import recording
+import regions
 import startup
 import stream
 import top
 from common import Bench
 
 BENCHMARKS = {"cost": cost.run, "latency": latency.run, "startup": startup.run,
-              "recording": recording.run, "page": page.run, "stream": stream.run, "top": top.run}
+              "recording": recording.run, "page": page.run, "stream": stream.run, "top": top.run,
+              "regions": regions.run}
 
 
 def main() -> int:

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/extreme.h"
 #include "report_page.h"
 
 enum {
@@ -23,8 +24,11 @@ int page_lane_init(struct page_lane *lane, const struct pl_track *track, uint64_
     *lane = (struct page_lane){.track = track, .origin_ns = origin_ns};
     if (!(lane->readings = calloc(schema->readings, sizeof(*lane->readings))))
         return -ENOMEM;
-    for (size_t i = 0; i < schema->events; i++)
+    for (size_t i = 0; i < schema->events; i++) {
         lane->readings[schema->columns[i].first].is_level = schema->columns[i].is_level;
+        lane->readings[schema->columns[i].first].extreme =
+            pl_column_is_extreme(&schema->columns[i]);
+    }
     for (size_t i = schema->events; i < schema->count; i++)
         lane->scripted += schema->columns[i].function != 0;
     return 0;

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/extreme.h"
 #include "report_page.h"
 #include "rule/metric.h"
 
@@ -190,7 +191,7 @@ static void take_terms(const struct page_lane *lane, const struct pl_row *row, u
 
         if (pl_reading_is_os(reading)) {
             to[0] = pl_reading_estimate(reading);
-        } else if (!unknown && (flags & PAGE_SHOWN)) {
+        } else if (!unknown && (flags & PAGE_SHOWN) && !lane->readings[i].extreme) {
             to[0] = (double)reading->count;
             if (!lane->readings[i].multiplexed)
                 continue;
@@ -248,7 +249,9 @@ static void merge(const struct page_lane *lane, double *to, const double *from)
     for (const struct page_reading *it = lane->readings; it < lane->readings + schema->readings;
          it++) {
         for (size_t i = TERMS + it->term, end = i + (it->multiplexed ? 5 : 1); i < end; i++) {
-            if (isnan(to[i]) || (it->is_level && (from[ROWS] > 0 || !isnan(from[i]))))
+            if (it->extreme)
+                to[i] = it->extreme == PL_OS_LEAST ? fmin(to[i], from[i]) : fmax(to[i], from[i]);
+            else if (isnan(to[i]) || (it->is_level && (from[ROWS] > 0 || !isnan(from[i]))))
                 to[i] = from[i];
             else if (!isnan(from[i]))
                 to[i] += from[i];

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/escape.h"
+#include "base/extreme.h"
 #include "infile.h"
 #include "report_summary_grid.h"
 #include "report_summary_tally.h"
@@ -145,6 +146,8 @@ static const char *remark(const struct pl_schema *schema, size_t index)
         return column->problem ? column->problem : "could not be counted";
     if (column->function)
         return "a script's: only single rows have it";
+    if (pl_column_is_extreme(column))
+        return "of one call";
     return column->is_level ? "its last value" : "";
 }
 

@@ -378,7 +378,7 @@ static inline void pmulua_m_warm(struct pmulua_m_thread *self)
     volatile char stack[1024];
     const char *volatile empty = "";
 
-    stack[0] = (char)(strncmp(empty, self->slot->region[0].name, PMULUA_M_NAME - 1) +
+    stack[0] = (char)(!strncmp(empty, self->slot->region[0].name, PMULUA_M_NAME - 1) +
                       (int)strnlen(empty, PMULUA_M_NAME));
     stack[sizeof(stack) - 1] = stack[0];
     self->skipped = 1;

@@ -47,6 +47,7 @@ class Fold {
     const { shape } = this;
     const row = shape.blank(new Float64Array(shape.width), 0).fill(0, TERMS, shape.peaks);
     for (const cell of shape.levels) row[cell] = cells[at + cell];
+    for (const cell of shape.extremes.keys()) row[cell] = NaN;
     row[FLAGS] = SHOWN;
     shape.complete(row, 0, this.info.every);
     row[ROWS] = 0;

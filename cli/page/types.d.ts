@@ -55,6 +55,8 @@ interface TrackInfo {
 interface Column {
   name: string;
   kind: "count" | "clock" | "level" | "metric" | "script";
+  /** For a level that is of one call of a region. */
+  extreme?: "least" | "most";
   unit: string;
   /** The NAME of proc/NAME/, or empty. */
   reading: string;

@@ -73,7 +73,10 @@ class Shape {
     this.readings = info.readings;
     this.peaks = TERMS + info.terms;
     this.width = this.peaks + 2 * info.columns.length;
-    this.levels = info.columns.filter((it) => it.kind === "level").map((it) => this.cellOf(it.first));
+    this.levels = info.columns.filter((it) => it.kind === "level" && !it.extreme).map((it) => this.cellOf(it.first));
+    /** How the cells fold that hold the least or the most of a region's calls. */
+    this.extremes = new Map(info.columns.filter((it) => it.extreme)
+      .map((it) => [this.cellOf(it.first), it.extreme === "least" ? lower : higher]));
     this.isLevel = Uint8Array.from({ length: this.peaks }, (_, cell) => Number(this.levels.includes(cell)));
     /** What bears on coverage: the events, and their second counts in metrics' groups. */
     this.multiplexed = info.columns
@@ -183,8 +186,9 @@ class Shape {
     sum[to + ROWS] += cells[at + ROWS];
     sum[to + COVERAGE] = Math.min(sum[to + COVERAGE], cells[at + COVERAGE]);
     for (let i = TERMS; i < this.peaks; i++) {
-      const term = cells[at + i];
-      if (Number.isNaN(sum[to + i]) || (this.isLevel[i] && this.setsLevel(cells, at, i))) sum[to + i] = term;
+      const term = cells[at + i], extreme = this.extremes.size ? this.extremes.get(i) : undefined;
+      if (extreme) sum[to + i] = extreme(sum[to + i], term);
+      else if (Number.isNaN(sum[to + i]) || (this.isLevel[i] && this.setsLevel(cells, at, i))) sum[to + i] = term;
       else if (!Number.isNaN(term)) sum[to + i] += term;
     }
     for (let i = this.peaks; i < this.width; i += 2) {

@@ -326,7 +326,8 @@ static void report(const struct regions *regions)
                regions->unended);
     if (!regions->any_thread && !regions->troubles[PMULUA_M_REFUSED])
         pl_log(config->log, PMULUA_WARNING,
-               "%s: the command began no region; name some with pmulua_marker.h", name);
+               "%s: the command began no region; name some with pmulua_marker.h or ITT tasks",
+               name);
 }
 
 static void finish(struct pl_source *source, uint64_t end_ns)

@@ -125,6 +125,14 @@ def test_unwatched_and_unmarked(lab, marked):
     subprocess.run([PMULUA, "check", "rules.lua"], cwd=lab.folder, check=True, stdout=subprocess.DEVNULL)
 
 
+def test_the_manuals_example(lab):
+    example = re.search(r"```c\n(.*?)```", (SOURCE / "docs/regions.md").read_text(), re.S)[1]
+    source = lab.write("app.c", example + "int main(void) { serve(); }")
+    subprocess.run(["cc", "-pthread", "-I", STAGE / "include", "-o", lab.folder / "app", source], check=True)
+    lab.run(regions("./app"))
+    assert {row["name"] for row in lab.rows()} == {"request", "request/parse"}
+
+
 @pytest.mark.parametrize("script, message", [
     ("pmu.regions {}", "give it command"),
     (regions("true", per="cpu"), 'each "thread" or each "name"'),
