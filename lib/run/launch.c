@@ -108,8 +108,9 @@ int pl_launch_fork(struct pl_launch *launch, const char *control, struct pl_erro
 
     if (launch->hosted)
         return fork_with(launch, environ, error);
-    int result = make_environment(&variables, launch, control) ? pl_no_memory(error)
-                                                       : fork_with(launch, variables.items, error);
+    int result = make_environment(&variables, launch, control)
+                     ? pl_no_memory(error)
+                     : fork_with(launch, variables.items, error);
 
     pl_strings_clear(&variables);
     return result;

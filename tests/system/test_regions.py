@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lab import BUILD, NOBODY, PMULUA, SOURCE, STAGE, Code, alert, flags, lua, paranoia, parse_csv, pick, total
+from lab import (BUILD, NOBODY, PMULUA, SOURCE, STAGE, Code, alert, flags, lua, paranoia, parse_csv, pick,
+                 total)
 
 pytestmark = pytest.mark.needs("own_processes")
 # For one thread: calls, total, least, most.
@@ -49,7 +50,8 @@ def assert_known(rows):
 def test_nested_regions_in_threads_have_their_counts_however_they_are_folded(lab, marked):
     outputs = Code('{ pmu.csv "out.csv", pmu.csv { "folded.csv", every = "1h" }, pmu.record "run.db" }')
     run = lab.run(regions(marked, "nest", output=outputs, events=["task-clock", "page-faults"])
-                  + 'pmu.on_exit(function() local t = w:totals() print(t.page_faults_min, t.page_faults_max) end)')
+                  + """pmu.on_exit(function() local all = w:totals()
+                                              print(all.page_faults_min, all.page_faults_max) end)""")
     assert run.stdout.split() == ["5", "135"] and run.stderr.count("\n") == 1
     assert len({row["mono_ns"] for row in lab.rows() if row["calls"]}) >= 3
     assert all(0 < row["task-clock_min"] <= row["task-clock_max"] <= row["task-clock"]
@@ -64,7 +66,8 @@ def test_nested_regions_in_threads_have_their_counts_however_they_are_folded(lab
 def test_cpp_without_privilege_and_behind_a_parent_that_closes_descriptors(lab):
     user = NOBODY if os.geteuid() == 0 and paranoia() <= 2 else None
     program = build(lab.folder, ["g++", "-x", "c++"])
-    lab.run(regions(sys.executable, "-c", f"import subprocess; subprocess.run([{program!r}, 'nest'])"), user=user)
+    parent = f"import subprocess; subprocess.run([{program!r}, 'nest'])"
+    lab.run(regions(sys.executable, "-c", parent), user=user)
     assert_known(lab.rows())
 
 
@@ -113,7 +116,8 @@ def test_misuse_is_counted_and_reported(lab, marked):
 
 
 def test_rubbish_on_the_board_does_no_harm(lab, marked):
-    lab.run(regions(marked, "scribble", every="1ms", output=Code('{ pmu.csv "out.csv", pmu.record "run.db" }')))
+    outputs = Code('{ pmu.csv "out.csv", pmu.record "run.db" }')
+    lab.run(regions(marked, "scribble", every="1ms", output=outputs))
     assert lab.rows()
     lab.launch("export", "run.db", "--every", "1h").wait()
 
