@@ -26,7 +26,7 @@ class FlameGraph {
     this.element = make("figure", "flame",
       make("figcaption", "", make("h3", "", "Flame graph"),
         make("span", "subtitle", "callers above, in order of name"), this.legend),
-      make("div", "well", this.boxes), this.detail);
+      this.detail, make("div", "well", this.boxes));
   }
 
   /** @param {number} node */
@@ -40,7 +40,7 @@ class FlameGraph {
     const name = !code ? "all" : code.known ? legible(code.name) : lastPartOf(code.module);
     const share = shareOf(sum, harvest.whole);
     const figures = `${percentText(share.value)} (${intervalText(share)}), ${counted(sum.samples, "sample")}`;
-    const element = button("box", () => ((this.focus = node), this.show(harvest)), width > 0.015 ? name : "");
+    const element = button("box", () => ((this.focus = node), this.show(harvest)), width > 0.028 ? name : "");
     element.setAttribute("aria-label", `${name}: ${figures}`);
     for (const kind of ["pointerenter", "focus"])
       element.addEventListener(kind, () => this.detail.replaceChildren(

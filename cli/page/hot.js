@@ -3,12 +3,13 @@
 
 /**
  * The share as a bar, with its interval across the end.
- * @param {Tally} tally
+ * @param {Tally} tally @param {number} full the share that fills the bar
  */
-function gaugeOf({ share, code }) {
+function gaugeOf({ share, code }, full) {
+  const length = (/** @type {number} */ part) => `${(100 * part) / full}%`;
   const fill = make("i", "fill"), whisker = make("i", "whisker");
-  Object.assign(fill.style, { width: `${100 * share.value}%`, background: `var(--${toneOfCode(code)})` });
-  Object.assign(whisker.style, { left: `${100 * share.low}%`, width: `${100 * (share.high - share.low)}%` });
+  Object.assign(fill.style, { width: length(share.value), background: `var(--${toneOfCode(code)})` });
+  Object.assign(whisker.style, { left: length(share.low), width: length(share.high - share.low) });
   return make("span", "gauge", fill, whisker);
 }
 
@@ -62,7 +63,8 @@ class HotView {
     return [
       clippedCell(legible(code.name), code.name),
       make("td", "share", percentText(share.value), make("span", "tie", harvest.isTied(rank) ? "~" : "")),
-      make("td", "gauged", gaugeOf(tally)), make("td", "", intervalText(share)), make("td", "", inFull(own.samples)),
+      make("td", "gauged", gaugeOf(tally, harvest.highest)),
+      make("td", "", intervalText(share)), make("td", "", inFull(own.samples)),
       ...(stacks ? [make("td", "", percentText(tally.withCallees / (harvest.whole.weight || 1)))] : []),
       clippedCell(lastPartOf(code.module), code.module),
       best ? clippedCell(`${lastPartOf(lines[best[0]])} (${((100 * best[1]) / (own.weight || 1)).toFixed(0)}%)`,

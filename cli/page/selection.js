@@ -2,6 +2,9 @@
 // What is being looked at: a run, a range of its time, and some processes. Every view follows this
 // one object, and changes it only through its methods.
 
+// Samples have their own times, however long the rows are.
+const NARROWEST_OF_SAMPLES = 1e5;
+
 class Choice {
   /** @param {Recording} recording */
   constructor(recording) {
@@ -47,7 +50,8 @@ class Choice {
     const tracks = this.tracks.filter((it) => it.intervals);
     const from = tracks.length ? Math.min(...tracks.map((it) => it.start)) : 0;
     this.span = this.whole = { from, to: Math.max(from, ...tracks.map((it) => it.end)) };
-    this.narrowest = Math.min(this.length, ...tracks.map((it) => it.every / 2));
+    const sampled = this.recording.profiles.some((it) => it.run === run) ? NARROWEST_OF_SAMPLES : Infinity;
+    this.narrowest = Math.min(this.length, sampled, ...tracks.map((it) => it.every / 2));
     this.tell("run");
     this.tell("change");
   }

@@ -70,8 +70,9 @@ class Harvest {
       time += samples[i];
       if (!wanted[samples[i + 2]] || !(all || (time >= from && time <= to))) continue;
       const weight = samples[i + 1], node = samples[i + 3], line = samples[i + 4], code = nodes[2 * node + 1];
-      const tally = tallies.get(code) ??
-        { code: functions[code], own: new Sum(), withCallees: 0, lines: new Map(), share: { value: 0, low: 0, high: 1 } };
+      const tally = tallies.get(code) ?? {
+        code: functions[code], own: new Sum(), withCallees: 0, lines: new Map(), share: { value: 0, low: 0, high: 1 },
+      };
       tallies.set(code, tally);
       tally.own.add(weight);
       tally.lines.set(line, (tally.lines.get(line) ?? 0) + weight);
@@ -89,13 +90,15 @@ class Harvest {
     }
     for (const tally of tallies.values()) tally.share = shareOf(tally.own, this.whole);
     this.ranks = [...tallies.values()].sort((a, b) => b.own.weight - a.own.weight || byText(a.code.name, b.code.name));
+    this.highest = this.ranks.reduce((most, it) => Math.max(most, it.share.high), 0);
     this.losses = profile.losses.filter((it) => all || (it.to >= from && it.from <= to));
   }
 
   /** @param {number} rank */
   isTied(rank) {
     const { low, high } = this.ranks[rank].share;
-    return [this.ranks[rank - 1], this.ranks[rank + 1]].some((it) => it && it.share.low <= high && low <= it.share.high);
+    return [this.ranks[rank - 1], this.ranks[rank + 1]]
+      .some((it) => it && it.share.low <= high && low <= it.share.high);
   }
 }
 

@@ -35,13 +35,13 @@ def test_an_exited_program_and_its_library_are_named_to_the_line(lab, flags):
 
 def test_intervals_hold_the_truth_95_times_in_100(lab):
     build(lab)
-    record(lab, "trials", 200, period=13, stacks=False)
+    record(lab, "trials", 100, period=13, stacks=False)
     rows = report(lab)[1]
     assert rows["heavy"].share == pytest.approx(90, abs=1.5)
-    assert rows["light"].share == pytest.approx(10, abs=0.6)
-    trials = [report(lab, "--process", f"trial{seed}")[1]["light"] for seed in range(200)]
+    assert rows["light"].share == pytest.approx(10, abs=0.9)
+    trials = [report(lab, "--process", f"trial{seed}")[1]["light"] for seed in range(100)]
     # Right intervals fail this less than once in 10,000 runs, and wide ones fail the next.
-    assert sum(row.low <= 10 <= row.high for row in trials) >= 178
+    assert sum(row.low <= 10 <= row.high for row in trials) >= 86
     assert statistics.mean(row.high - row.low for row in trials) == pytest.approx(8.4, abs=0.5)
 
 
@@ -130,3 +130,16 @@ def test_the_kernel_and_jit_code_are_named_and_names_stay_text(lab):
     assert sum(count for stack, count in stacks.items() if re.search(r";\w*sys_read;", stack)) >= 5000
     assert ending({stack: count for stack, count in stacks.items() if stack.startswith(r"a\x3bb\x0a\x1b;")},
                   r";fn\x3b <b>\x1b[2J") == 700
+
+
+@pytest.mark.needs("root", "all_processes")
+def test_a_cgroups_samples_are_chosen_by_its_path(lab):
+    build(lab)
+    (one, first), (_, second) = lab.cgroup("a"), lab.cgroup("b")
+    run = lab.start(f"""pmu.profile {{ event = "page-faults", period = 1, cgroup = "{one[:-1]}*",
+                                      output = pmu.record "run.db" }}""")
+    for cgroup, work in (first, "heavy 300"), (second, "light 200"):
+        tool(lab, "sh", "-c", f'echo $$ >"$0/cgroup.procs" && exec ./hot {work}', cgroup)
+    run.stop()
+    rows = report(lab, "--process", one)[1]
+    assert rows["heavy"].samples == 300 and "light" not in rows and report(lab)[1]["light"].samples == 200

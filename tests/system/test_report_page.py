@@ -275,11 +275,13 @@ def test_runs_options_and_empty_recordings(lab, browser):
 def test_hot_functions_follow_the_selection_with_the_summarys_figures(lab, browser):
     def check(*options):
         shown = {name: cells for name, *cells in browser.table(".hot tbody tr")}
+        ties = dict(zip(shown, browser.texts(".hot td .tie")))
         rows = hot.report(lab, *options)[1]
         assert (names := rows.keys() & known) == shown.keys() & known
         for name in names:
             row = rows[name]
-            assert shown[name] == [f"{row.share}%{'~' * row.tie}", "", f"{row.low}–{row.high}%",
+            assert ties[name] == "~" * row.tie
+            assert shown[name] == [f"{row.share}%", "", f"{row.low}–{row.high}%",
                                    f"{row.samples:,}", f"{row.callees}%", row.module,
                                    row.line.replace("-", "–")]
         assert names == set(browser.texts(".flame .box")) & known
