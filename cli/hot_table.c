@@ -217,7 +217,7 @@ static void add_hottest_line(struct summary_grid *grid, const struct tally *tall
     }
     if (best && tally->own.weight > 0)
         summary_grid_cell(grid, "%s (%.0f%%)", basename(best->line->text),
-                          100 * best->weight / tally->own.weight);
+                          round(100 * best->weight / tally->own.weight));
     else
         summary_grid_cell(grid, "-");
 }
@@ -232,6 +232,12 @@ static void add_name(struct summary_grid *grid, const char *name, bool whole)
             size--;
     }
     summary_grid_cell(grid, "%.*s%s", (int)size, name, name[size] ? "..." : "");
+}
+
+/* Halves go up, as in the page. */
+static double percent(double share)
+{
+    return round(1000 * share) / 10;
 }
 
 static void add_rows(struct pl_buf *out, const struct hot_profile *profile,
@@ -255,7 +261,7 @@ static void add_rows(struct pl_buf *out, const struct hot_profile *profile,
                    (i + 1 < count && hot_shares_overlap(share, ranks[i + 1]->share));
 
         any_tie |= tie;
-        summary_grid_cell(&grid, "%.1f%%", 100 * share.value);
+        summary_grid_cell(&grid, "%.1f%%", percent(share.value));
         summary_grid_cell(&grid, "%s", tie ? "~" : "");
         /* Rounded outwards, so that what is printed holds the interval. */
         summary_grid_cell(&grid, "%.1f-%.1f%%", floor(1000 * share.low + 1e-9) / 10,
@@ -263,7 +269,7 @@ static void add_rows(struct pl_buf *out, const struct hot_profile *profile,
         summary_grid_cell(&grid, "%s", summary_exact((double)tally->own.samples).text);
         if (stacks)
             summary_grid_cell(&grid, "%.1f%%",
-                              100 * tally->with_callees / fmax(1, profile->sum.weight));
+                              percent(tally->with_callees / fmax(1, profile->sum.weight)));
         add_name(&grid, tally->function->name, !top);
         summary_grid_cell(&grid, "%s", basename(tally->function->module->path));
         add_hottest_line(&grid, tally);

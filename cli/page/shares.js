@@ -41,7 +41,7 @@ function shareOf(part, whole) {
 
 /** @param {number} share */
 function percentText(share) {
-  return `${(100 * share).toFixed(1)}%`;
+  return `${(Math.round(1000 * share) / 10).toFixed(1)}%`;
 }
 
 /**

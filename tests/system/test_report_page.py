@@ -289,7 +289,9 @@ def test_hot_functions_follow_the_selection_with_the_summarys_figures(lab, brows
 
     known = {"heavy", "light", "shared", MARKUP}
     hot.build(lab)
-    middle, _ = hot.record(lab, *"heavy 1800 pause 100 light 690 name later shared 300 jit".split(), MARKUP)
+    # The first pause takes the page faults of printing.
+    work = "pause 0 heavy 1800 pause 100 light 690 name later shared 300 jit"
+    _, middle, _ = hot.record(lab, *work.split(), MARKUP)
     hot.change(lab, "UPDATE samples SET weight = 1 + rowid % 5")
     show(lab, browser)
     assert check() == known and browser.texts(".hot img") == []
