@@ -71,7 +71,8 @@ lib_libpmulua_la_LIBADD = libpmulua.la
 lib_libpmulua_la_LDFLAGS = -version-info $(ABI_VERSION) -no-undefined -Wl,-z,defs \
 	-Wl,--version-script=$(srcdir)/lib/pmulua.map
 EXTRA_lib_libpmulua_la_DEPENDENCIES = lib/pmulua.map
-include_HEADERS = include/pmulua.h include/pmulua_marker.h include/pmulua_marker_impl.h
+include_HEADERS = include/pmulua.h include/pmulua_marker.h include/pmulua_marker_board.h \
+	include/pmulua_marker_impl.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = pmulua.pc
 

@@ -130,6 +130,7 @@
 ---@class pmulua.RegionKeys
 ---@field name? string
 ---@field command? string|(string|number)[]
+---@field functions? string|string[]
 ---@field per? "thread"|"name"
 ---@field events? string|table<integer|string, string|string[]>
 ---@field metrics? string|table<integer|string, pmulua.Metric>

@@ -2,6 +2,9 @@
 #include "run/regions.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "base/escape.h"
 #include "base/extreme.h"
@@ -12,6 +15,11 @@
 struct state {
     struct pl_board board;
     struct pl_strings variables;
+};
+
+struct keys {
+    struct pl_watch_spec spec;
+    struct pl_strings functions;
 };
 
 static int add_counter(struct pl_board *board, struct perf_event_attr attr)
@@ -252,26 +260,51 @@ static int settle(const struct pmulua_session *session, struct pl_watch_spec *sp
     return 0;
 }
 
+static int set_functions(void *field, const struct pl_value *value, struct pl_error *error)
+{
+    const struct pl_strings *functions = field;
+    int result = pl_set_strings(field, value, error);
+
+    if (!result && functions->count > PL_MOST_FUNCTIONS)
+        return pl_fail(error, E2BIG, "the limit is %d; name fewer", PL_MOST_FUNCTIONS);
+    for (size_t i = 0; !result && i < functions->count; i++) {
+        const char *name = pl_function_name(functions->items[i]);
+
+        if (strstr(functions->items[i], "::"))
+            return pl_fail(error, EINVAL, "give \"%.200s\" by its mangled name, as nm lists it",
+                           functions->items[i]);
+        for (size_t j = 0; j < i; j++) {
+            if (!strcmp(name, pl_function_name(functions->items[j])))
+                return pl_fail(error, EINVAL, "\"%.200s\" is there twice; leave one out", name);
+        }
+    }
+    return result;
+}
+
 int pl_declare_regions(struct pmulua_session *session, const struct pl_value *table,
                        const char *where, struct pl_watch **watch)
 {
+    static const struct pl_key own[] = {
+        {"functions", set_functions, offsetof(struct keys, functions)}, {0}};
     static const char *const shared[] = {
         "name", "command", "per",        "events", "metrics", "every",       "duration", "start",
         "stop", "zeros",   "max_series", "output", "on_row",  "on_interval", NULL};
     struct pl_error *error = &session->error;
-    struct pl_watch_spec spec = {0};
-    int result = pl_watch_spec_parse_as(&spec, &(struct pl_key){0}, shared, table, error);
+    struct keys keys = {0};
+    int result = pl_watch_spec_parse_as(&keys, own, shared, table, error);
 
     if (!result)
-        result = settle(session, &spec, error);
+        result = settle(session, &keys.spec, error);
     if (!result)
-        result = pl_declare_spec(session, &spec, where, watch);
-    pl_watch_spec_clear(&spec);
+        result = pl_declare_spec(session, &keys.spec, where, watch);
+    pl_watch_spec_clear(&keys.spec);
+    struct state *state = result ? NULL : calloc(1, sizeof(*state));
+    if (!state)
+        pl_strings_clear(&keys.functions);
     if (result)
         return result;
-    struct state *state = calloc(1, sizeof(*state));
     if (state) {
-        state->board.fd = -1;
+        state->board = (struct pl_board){.fd = -1, .functions = keys.functions};
         (*watch)->sampling = &ops;
         (*watch)->sampling_state = state;
     }

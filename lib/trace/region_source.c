@@ -2,16 +2,23 @@
 /* Each word of the board is read once and then checked, and nothing here waits for the program. */
 #include "trace/region_source.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/futex.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/extreme.h"
 #include "base/thread.h"
 #include "source/bins.h"
+#include "trace/region_calls.h"
 
 /* The slots of threads that have ended are freed this often. */
 #define USUAL_PERIOD (20 * PL_MS)
+#define PROBED_PERIOD (5 * PL_MS)
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 
 struct thread {
@@ -22,6 +29,8 @@ struct regions {
     struct pl_source source;
     struct pl_bins bins;
     struct thread *threads[PMULUA_M_THREADS];
+    struct pl_probes *probes; /* or NULL */
+    struct pl_calls calls;
     struct pl_map by_name;
     struct pl_identity *other;
     uint64_t next_key, unended, troubles[PMULUA_M_TROUBLES];
@@ -72,6 +81,7 @@ void pl_board_close(struct pl_board *board)
         munmap(board->shared, sizeof(*board->shared));
     board->shared = NULL;
     pl_close(&board->fd);
+    pl_strings_clear(&board->functions);
 }
 
 enum {
@@ -102,22 +112,20 @@ static int id_of(int32_t claimed)
 }
 
 /* Gives the row named other if there is no room. */
-static struct pl_identity *identify(struct regions *regions, struct pmulua_m_slot *slot,
-                                    size_t number, struct pl_identity **kept)
+static struct pl_identity *identify(struct regions *regions, int pid, int tid, const char *path,
+                                    struct pl_identity **kept)
 {
     const struct pl_watch_spec *spec = regions->source.config.spec;
     bool by_name = spec->per == PL_PER_NAME;
-    char buffer[PATH_SIZE];
 
     if (*kept)
         return *kept;
-    const char *path = path_of(slot, number, buffer);
     struct pl_identity *who = by_name ? pl_map_find_text(&regions->by_name, path) : NULL;
     if (who)
         return *kept = who;
     if (regions->series < spec->max_series)
-        who = pl_identity_new(regions->next_key++, by_name ? -1 : id_of(LOAD(slot->pid)),
-                              by_name ? -1 : id_of(LOAD(slot->tid)), -1, path);
+        who = pl_identity_new(regions->next_key++, by_name ? -1 : id_of(pid),
+                              by_name ? -1 : id_of(tid), -1, path);
     if (!who || (by_name && pl_map_add_text(&regions->by_name, path, who))) {
         pl_identity_drop(who);
         return regions->other;
@@ -158,6 +166,7 @@ static void empty_bank(struct regions *regions, size_t index, uint32_t state, ui
     size_t count = LOAD(slot->regions),
            size = pmulua_m_tally_words(board->counters) * sizeof(uint64_t);
     uint64_t copy[PMULUA_M_FIRST + PMULUA_M_EACH * PMULUA_M_VALUES];
+    char path[PATH_SIZE];
 
     for (size_t i = 0; i < MIN(count, (size_t)PMULUA_M_REGIONS); i++) {
         uint64_t *tally = pmulua_m_tally(slot, board->counters, i, state);
@@ -166,31 +175,45 @@ static void empty_bank(struct regions *regions, size_t index, uint32_t state, ui
             continue;
         memcpy(copy, tally, size);
         memset(tally, 0, size);
-        credit(regions, identify(regions, slot, i, &regions->threads[index]->who[i]), copy, time);
+        struct pl_identity **kept = &regions->threads[index]->who[i];
+        const char *name = *kept ? "" : path_of(slot, i, path);
+        credit(regions, identify(regions, LOAD(slot->pid), LOAD(slot->tid), name, kept), copy,
+               time);
     }
 }
 
 /* With a `time` of 0 it tells no one. */
+static void release(void *context, struct pl_identity *who, uint64_t time)
+{
+    struct regions *regions = context;
+
+    if (!who || regions->source.config.spec->per == PL_PER_NAME)
+        return;
+    if (time)
+        pl_bins_mark(&regions->bins, who, time, PL_EXIT | PL_GONE);
+    pl_identity_drop(who);
+    regions->series--;
+}
+
 static void forget(struct regions *regions, size_t index, uint64_t time)
 {
-    struct thread *thread = regions->threads[index];
-
-    for (size_t i = 0;
-         thread && regions->source.config.spec->per != PL_PER_NAME && i < PMULUA_M_REGIONS; i++) {
-        if (!thread->who[i])
-            continue;
-        if (time)
-            pl_bins_mark(&regions->bins, thread->who[i], time, PL_EXIT | PL_GONE);
-        pl_identity_drop(thread->who[i]);
-        regions->series--;
-    }
-    free(thread);
+    for (size_t i = 0; regions->threads[index] && i < PMULUA_M_REGIONS; i++)
+        release(regions, regions->threads[index]->who[i], time);
+    free(regions->threads[index]);
     regions->threads[index] = NULL;
 }
 
-static void lose(struct regions *regions, uint64_t time)
+static void lose(void *context, uint64_t time)
 {
+    struct regions *regions = context;
+
     pl_bins_flag(&regions->bins, regions->bins.closed_ns, time, PL_LOST);
+}
+
+static void take_call(void *context, const struct pl_step *step, const char *path,
+                      struct pl_identity **kept, const uint64_t *tally)
+{
+    credit(context, identify(context, step->pid, step->tid, path, kept), tally, step->time);
 }
 
 static void visit(struct regions *regions, size_t index, uint64_t time, bool last)
@@ -248,6 +271,8 @@ static void collect(struct regions *regions, uint64_t time, bool last)
             lose(regions, time);
         regions->troubles[i] = count;
     }
+    if (regions->probes)
+        pl_probes_drain(regions->probes, time, pl_calls_take, &regions->calls);
     pl_source_peek(&regions->source, &regions->bins.peek, time);
 }
 
@@ -255,7 +280,7 @@ static void emit(void *context, struct pl_batch *batch)
 {
     struct regions *regions = context;
 
-    batch->flags |= regions->any_thread ? PL_PRESENT : 0;
+    batch->flags |= regions->any_thread || regions->probes ? PL_PRESENT : 0;
     regions->source.config.emit(regions->source.config.context, batch);
 }
 
@@ -270,13 +295,19 @@ static int open_regions(struct pl_source *source, struct pl_error *error)
     regions->bins.scaler.unwanted = true;
     regions->next_key = PL_KEY_FIRST;
     regions->other = pl_identity_special(PL_KEY_OTHER);
-    return regions->other ? 0 : pl_no_memory(error);
+    regions->calls = (struct pl_calls){config->board, config->command_pid, take_call, release,
+                                       lose,          .context = regions};
+    if (!regions->other)
+        return pl_no_memory(error);
+    return config->board->functions.count ? pl_probes_open(config, &regions->probes, error) : 0;
 }
 
 static void schedule(struct pl_source *source, uint64_t now)
 {
+    uint64_t period = ((struct regions *)source)->probes ? PROBED_PERIOD : USUAL_PERIOD;
+
     source->due_ns = MIN(pl_next_multiple(now, source->config.spec->every_ns),
-                         now + (source->config.peek ? PL_PEEK_PERIOD : USUAL_PERIOD));
+                         now + (source->config.peek ? PL_PEEK_PERIOD : period));
 }
 
 static void begin(struct pl_source *source, uint64_t now)
@@ -324,7 +355,9 @@ static void report(const struct regions *regions)
         pl_log(config->log, PMULUA_WARNING,
                "%s: calls left out because their thread ended before they did: %" PRIu64, name,
                regions->unended);
-    if (!regions->any_thread && !regions->troubles[PMULUA_M_REFUSED])
+    if (regions->probes)
+        pl_calls_report(&regions->calls, pl_probes_cost_ns(regions->probes), config->log, name);
+    else if (!regions->any_thread && !regions->troubles[PMULUA_M_REFUSED])
         pl_log(config->log, PMULUA_WARNING,
                "%s: the command began no region; name some with pmulua_marker.h or ITT tasks",
                name);
@@ -337,6 +370,10 @@ static void finish(struct pl_source *source, uint64_t end_ns)
     __atomic_store_n(&source->config.board->shared->closed, 1, __ATOMIC_RELAXED);
     regions->bins.limit_ns = end_ns = MAX(end_ns, regions->bins.closed_ns + 1);
     collect(regions, end_ns, true);
+    if (regions->probes && !pl_probes_are_whole(regions->probes)) {
+        regions->calls.losses++;
+        lose(regions, end_ns);
+    }
     pl_bins_close(&regions->bins, end_ns);
     report(regions);
 }
@@ -352,6 +389,8 @@ static void close_regions(struct pl_source *source)
 
     for (size_t i = 0; i < PMULUA_M_THREADS; i++)
         forget(regions, i, 0);
+    pl_probes_close(regions->probes);
+    pl_calls_clear(&regions->calls);
     pl_map_clear(&regions->by_name, drop);
     pl_identity_drop(regions->other);
     pl_bins_clear(&regions->bins);

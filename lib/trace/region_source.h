@@ -3,17 +3,26 @@
 #ifndef PL_TRACE_REGION_SOURCE_H
 #define PL_TRACE_REGION_SOURCE_H
 
+#include "pmulua_marker_board.h"
 #include "source/source.h"
 
-#define PMULUA_M_BOARD_ONLY
-#include "pmulua_marker_impl.h"
+enum {
+    PL_MOST_FUNCTIONS = 16
+};
+
+/* Of NAME or FILE:NAME. */
+static inline const char *pl_function_name(const char *text)
+{
+    return strchr(text, ':') ? strrchr(text, ':') + 1 : text;
+}
 
 /* A row's readings: those of the events, then calls, then each event's least and most. */
 struct pl_board {
     int fd;
     struct pmulua_m_board *shared; /* the program can write anything here, at any time */
     uint64_t token;
-    size_t calls; /* its place among the readings */
+    struct pl_strings functions; /* to be probed */
+    size_t calls;                /* its place among the readings */
     size_t counters;
     struct pl_board_event {
         int value;               /* its place in a tally, or -1 if it is not counted */

@@ -2,6 +2,12 @@ libpmulua_la_SOURCES += \
 	%D%/fields.c \
 	%D%/fields.h \
 	%D%/fields_tracefs.c \
+	%D%/region_calls.c \
+	%D%/region_calls.h \
+	%D%/region_elf.c \
+	%D%/region_elf.h \
+	%D%/region_probes.c \
+	%D%/region_probes.h \
 	%D%/region_source.c \
 	%D%/region_source.h \
 	%D%/rings.c \

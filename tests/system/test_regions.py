@@ -80,6 +80,41 @@ def test_itt_tasks(lab):
     assert_known(lab.rows())
 
 
+@pytest.fixture
+def probed(lab):
+    if not Path("/sys/bus/event_source/devices/uprobe").exists():
+        pytest.skip("this kernel has no uprobes")
+    return build(lab.folder, ["cc"], "-O0", "-Wl,-z,now")
+
+
+@pytest.mark.needs("root", "all_processes")
+def test_functions_that_sleep_and_move_have_their_own_threads_counts(lab, probed):
+    """They are in a child of the command, and a stranger runs them too."""
+    lab.spawn(["sh", "-c", f"while {probed} calls; do :; done"])
+    run = lab.run(regions("sh", "-c", f"{probed} calls; :", events=["page-faults", "task-clock", "cs"],
+                          functions=[f"{probed}:{name}" for name in ("first", "outer", "inner")]))
+    assert_known([row for row in lab.rows() if row["name"] != "first"])
+    inner = [row for row in pick(lab.rows(), name="outer/inner") if row["calls"]]
+    assert all(row["cs_min"] >= 1 for row in inner)
+    assert 0 < min(row["task-clock_min"] for row in inner) < 10_000_000, "sleep is not time on a CPU"
+    assert re.search(r"37 calls were probed, which added about [1-9]\d* ns to each", run.stderr)
+
+
+@pytest.mark.needs("root", "all_processes")
+def test_functions_that_recur_or_never_return(lab, probed):
+    said = lab.run(regions(probed, "recur", functions=["first", "recur"])).stderr
+    assert "never returned: 2\n" in said and "in a thread: 38\n" in said
+    rows = [row for row in lab.rows() if row["calls"]]
+    assert summary(rows, name="recur") == (2, 146, 6, 140)
+    assert summary(rows, name="/".join(["recur"] * 32)) == (1, 78, 78, 78)
+
+
+def test_functions_that_cannot_be_found(lab, probed):
+    lab.write("short", os.fsdecode(Path(probed).read_bytes()[:5000]))
+    for function, message in ("nope", "no such function"), ("short:f", "cut short"), ("rules.lua:f", "ELF"):
+        assert message in lab.run(regions(probed, functions=function), status=1).stderr
+
+
 def test_an_alert_on_the_most_that_a_call_counted(lab, marked):
     say = Code("function(a) print(a.alert, a.name, a.value) end")
     run = lab.run(regions(marked, "nest", per="name")

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Regions of known page faults, by markers or, with -DWITH_ITT, by ITT tasks. It is C and C++. */
-#include <signal.h>
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <sched.h>
+#include <setjmp.h>
 #include <sys/wait.h>
 
 #include "pmulua_marker.h"
@@ -55,6 +59,58 @@ static void *nest(void *unused)
         END();
         END();
     }
+    return unused;
+}
+
+/* The same, for probes. Each sleep ends on another CPU. */
+#define PROBED __attribute__((noinline)) static
+
+static cpu_set_t allowed;
+
+PROBED void inner(size_t pages, size_t turn)
+{
+    cpu_set_t one;
+
+    CPU_ZERO(&one);
+    for (size_t cpu = 0, seen = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, &allowed) && seen++ == turn % (size_t)CPU_COUNT(&allowed))
+            CPU_SET(cpu, &one);
+    }
+    fault(1);
+    sched_setaffinity(0, sizeof(one), &one);
+    usleep(10000);
+    fault(pages - 1);
+}
+
+PROBED void outer(size_t i)
+{
+    fault(100);
+    inner(5, 0);
+    inner(10 * i, 1);
+}
+
+static jmp_buf escape;
+
+PROBED void recur(int depth, int leaps) /* NOLINT(misc-no-recursion) */
+{
+    fault(2);
+    if (depth > 1)
+        recur(depth - 1, leaps);
+    else if (leaps)
+        longjmp(escape, 1);
+}
+
+/* A process's first probed call pays a fault for the kernel's own page. */
+PROBED void first(void)
+{
+    sched_getaffinity(0, sizeof(allowed), &allowed);
+}
+
+static void *call(void *unused)
+{
+    warm();
+    for (size_t i = 1; i <= 3; i++)
+        outer(i);
     return unused;
 }
 
@@ -143,6 +199,16 @@ int main(int argc, char **argv)
 #endif
     if (!strcmp(job, "nest")) {
         in_threads(nest, 4);
+    } else if (!strcmp(job, "calls")) {
+        first();
+        in_threads(call, 4);
+    } else if (!strcmp(job, "recur")) {
+        first();
+        warm();
+        if (!setjmp(escape))
+            recur(2, 1);
+        recur(70, 0);
+        recur(3, 0);
     } else if (!strcmp(job, "family")) {
         brief(NULL);
         pid_t child = fork();
