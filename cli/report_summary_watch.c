@@ -239,9 +239,10 @@ static size_t add_heads(struct summary_grid *grid, const struct summary_tally *t
         if (!schema->columns[i].countable)
             continue;
         titles[grid->count] = schema->columns[i].name;
-        summary_grid_cell(grid, is_count(schema, i)  ? "total"
-                                : i < schema->events ? "last"
-                                                     : "overall");
+        summary_grid_cell(grid, is_count(schema, i) ? "total"
+                                : i < schema->events && !pl_column_is_extreme(&schema->columns[i])
+                                    ? "last"
+                                    : "overall");
         if (is_count(schema, i))
             summary_grid_cell(grid, "rate");
         if (tally->intervals > 1)

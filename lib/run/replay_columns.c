@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/extreme.h"
 #include "run/replay_head.h"
 
 /* The first of the chosen tracks that has counts of it, or else that has its column; or NULL. */
@@ -322,7 +323,7 @@ static bool wire_tap(struct pl_head *head, const struct pl_tap *tap, struct pl_c
             return false;
         *wire = (struct pl_wire){found.readings[i] + spare_shift(head->track, tap, &found),
                                  tap->first + MIN(i, tap->parts - 1), (uint64_t)round(factor),
-                                 pl_event_is_level(event),
+                                 pl_event_is_level(event) && !pl_column_is_extreme(found.column),
                                  pl_event_is_level(event) && !found.column->is_level};
     }
     return true;

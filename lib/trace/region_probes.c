@@ -113,23 +113,35 @@ static int describe(struct pl_probes *probes, const struct pl_source_config *con
     /* The command has not been let go, so the board is still as we wrote it. */
     for (size_t i = 0; i < probes->counters; i++)
         memcpy(&attrs[1 + 2 * probes->functions + i], board->shared->attrs[i], sizeof(*attrs));
-    for (size_t i = 0; i < probes->members; i++) {
-        attrs[i].use_clockid = 1;
-        attrs[i].clockid = CLOCK_MONOTONIC;
-    }
     return 0;
 }
 
-static int open_group(const struct pl_probes *probes, const struct perf_event_attr *attrs, int tid,
-                      int cpu, struct pl_group **group)
+static int open_groups(struct pl_probes *probes, const struct pl_ids *online)
 {
-    int result = pl_group_open(group, attrs, probes->members, tid, cpu, NULL);
+    int result = 0;
 
-    if (!result)
-        result = pl_ring_map(*group, RING_BYTES);
-    for (size_t i = 1; !result && i <= 2 * probes->functions; i++)
-        result = pl_ring_attach(*group, *group, i);
-    return result ? result : pl_group_enable(*group);
+    for (size_t i = 0; i < probes->members; i++) {
+        probes->attrs[i].use_clockid = 1;
+        probes->attrs[i].clockid = CLOCK_MONOTONIC;
+    }
+    for (size_t i = 0; !result && i < online->count; i++) {
+        struct cpu *cpu = PL_PUSH(probes->cpus, probes->cpu_count);
+
+        if (!cpu)
+            return -ENOMEM;
+        result = pl_group_open(&cpu->group, probes->attrs, probes->members, -1,
+                               (int)online->items[i], NULL);
+        if (!result)
+            result = pl_ring_map(cpu->group, RING_BYTES);
+        for (size_t member = 1; !result && member <= 2 * probes->functions; member++)
+            result = pl_ring_attach(cpu->group, cpu->group, member);
+        if (!result) {
+            cpu->leader_id = pl_group_id(cpu->group, 0);
+            cpu->clock_offset = cpu->last_time = pl_now();
+            result = pl_group_enable(cpu->group);
+        }
+    }
+    return result;
 }
 
 static void specimen(void)
@@ -158,7 +170,8 @@ static int locate_specimen(struct dl_phdr_info *module, size_t size, void *conte
     return 0;
 }
 
-static uint64_t measure_cost(const struct pl_probes *probes)
+/* On every CPU, as the real ones are, since a hit runs each CPU's handler. */
+static uint64_t measure_cost(const struct pl_probes *probes, const struct pl_ids *online)
 {
     enum {
         ROUNDS = 8,
@@ -166,7 +179,6 @@ static uint64_t measure_cost(const struct pl_probes *probes)
     };
     struct pl_probes *trial = malloc(sizeof(*trial));
     void (*volatile call)(void) = specimen;
-    struct pl_group *group = NULL;
     struct place place;
     uint64_t best = PL_NEVER;
 
@@ -179,9 +191,7 @@ static uint64_t measure_cost(const struct pl_probes *probes)
     set_probes(&trial->attrs[1], probes->attrs[1].type, place.path, place.offset);
     memcpy(&trial->attrs[3], &probes->attrs[1 + 2 * probes->functions],
            probes->counters * sizeof(*trial->attrs));
-    for (size_t i = 0; i < trial->members; i++)
-        trial->attrs[i].use_clockid = trial->attrs[i].clockid = 0;
-    bool open = !open_group(trial, trial->attrs, 0, -1, &group);
+    bool open = !open_groups(trial, online);
     for (int round = 0; open && round < ROUNDS; round++) {
         uint64_t start = pl_now();
 
@@ -190,8 +200,7 @@ static uint64_t measure_cost(const struct pl_probes *probes)
         uint64_t each = (pl_now() - start) / CALLS;
         best = MIN(best, each);
     }
-    pl_group_close(group);
-    free(trial);
+    pl_probes_close(trial);
     return open ? best : 0;
 }
 
@@ -205,22 +214,12 @@ int pl_probes_open(const struct pl_source_config *config, struct pl_probes **out
     if (!result)
         result = pl_probe_online_cpus(&online, error);
     if (!result)
-        probes->cost_ns = measure_cost(probes);
-    for (size_t i = 0; !result && i < online.count; i++) {
-        struct cpu *cpu = PL_PUSH(probes->cpus, probes->cpu_count);
-
-        result = cpu ? open_group(probes, probes->attrs, -1, (int)online.items[i], &cpu->group)
-                     : -ENOMEM;
-        if (result) {
-            pl_error_set(error, "functions: cannot set the probes: %s; %s", strerror(-result),
-                         result == -EACCES || result == -EPERM
-                             ? "they need root, and markers do not"
-                             : "name fewer functions or events, or use markers");
-        } else {
-            cpu->clock_offset = cpu->last_time = pl_now();
-            cpu->leader_id = pl_group_id(cpu->group, 0);
-        }
-    }
+        probes->cost_ns = measure_cost(probes, &online);
+    if (!result && (result = open_groups(probes, &online)))
+        pl_error_set(error, "functions: cannot set the probes: %s; %s", strerror(-result),
+                     result == -EACCES || result == -EPERM
+                         ? "they need root, and markers do not"
+                         : "name fewer functions or events, or use markers");
     pl_ids_clear(&online);
     return result;
 }

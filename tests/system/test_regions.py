@@ -61,6 +61,10 @@ def test_nested_regions_in_threads_have_their_counts_however_they_are_folded(lab
     assert_known(lab.rows("folded.csv"))
     for every in [], ["--every", "1h"]:
         assert_known(parse_csv(lab.launch("export", "run.db", *every).wait().stdout))
+    again = lab.rules('''pmu.watch { per = "total", every = "1h", output = pmu.csv "again.csv",
+                      events = { "calls", "page-faults", "page-faults_min", "page-faults_max" } }''')
+    lab.launch("replay", again, "run.db").wait()
+    assert summary(lab.rows("again.csv")) == (36, 1800, 5, 135)
 
 
 def test_cpp_without_privilege_and_behind_a_parent_that_closes_descriptors(lab):

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+#include "base/extreme.h"
 #include "rows.h"
 #include "rule/window.h"
 
@@ -53,10 +54,34 @@ static void the_sum_is_always_that_of_the_last_slots(void **state)
     pl_window_clear(&window);
 }
 
+static void the_least_and_the_most_leave_with_their_slots(void **state)
+{
+    /* For each slot, its one call's count, and then the least and the most of the last three. */
+    static const uint64_t slots[][3] = {{5, 5, 5}, {9, 5, 9}, {5, 5, 9}, {7, 5, 9}, {6, 5, 7},
+                                        {8, 6, 8}, {0, 0, 8}, {1, 0, 8}, {2, 0, 2}, {2, 1, 2}};
+    struct pl_window window;
+
+    (void)state;
+    assert_int_equal(pl_window_init(&window, 2), 0);
+    for (size_t i = 0; i < sizeof(slots) / sizeof(*slots); i++) {
+        struct pl_reading call[] = {pl_extreme_of(slots[i][0], PL_OS_LEAST),
+                                    pl_extreme_of(slots[i][0], PL_OS_MOST)};
+
+        assert_int_equal(pl_window_add(&window, 2 + i, call), 0);
+        pl_window_slide(&window, i);
+        assert_int_equal(window.sum->readings[0].count, slots[i][1]);
+        assert_int_equal(window.sum->readings[1].count, slots[i][2]);
+    }
+    pl_window_slide(&window, 100);
+    assert_reading(window.sum->readings[1], 0, 0, 0);
+    pl_window_clear(&window);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(old_slots_slide_out),
+        cmocka_unit_test(the_least_and_the_most_leave_with_their_slots),
         cmocka_unit_test(the_sum_is_always_that_of_the_last_slots),
     };
 
