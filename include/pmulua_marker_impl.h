@@ -327,7 +327,7 @@ PMULUA_M_APART struct pmulua_m_thread *pmulua_m_join(void)
         if (!self)
             pmulua_m_note(PMULUA_M_NO_SLOT);
     }
-    if (self) {
+    if (self && process->board) {
         memset(self, 0, sizeof(*self));
         self->tried = 1;
         pmulua_m_claim(self, process->board);

@@ -24,7 +24,7 @@ struct thread {
     struct frame {
         size_t function;
         struct path *path;
-        uint64_t stack, mixes, sums[PMULUA_M_VALUES];
+        uint64_t stack, mixes, losses, sums[PMULUA_M_VALUES];
     } frames[PMULUA_M_DEPTH];
     size_t depth, path_count;
     struct path *roots[PL_MOST_FUNCTIONS], *paths;
@@ -87,7 +87,8 @@ static void enter(struct pl_calls *calls, struct thread *thread, const struct pl
         return;
     }
     struct frame *frame = &thread->frames[thread->depth++];
-    *frame = (struct frame){step->function, path, step->stack, .mixes = thread->mixes};
+    *frame =
+        (struct frame){step->function, path, step->stack, thread->mixes, .losses = calls->losses};
     memcpy(frame->sums, thread->sums, sizeof(frame->sums));
 }
 
@@ -103,8 +104,7 @@ static void leave(struct pl_calls *calls, struct thread *thread, const struct pl
     if (!frame || frame->stack != stack || frame->function != step->function)
         return;
     thread->depth--;
-    if (frame->mixes != thread->mixes) {
-        calls->losses++;
+    if (frame->losses != calls->losses) {
         calls->lost(calls->context, step->time);
         return;
     }
@@ -112,7 +112,8 @@ static void leave(struct pl_calls *calls, struct thread *thread, const struct pl
         for (size_t word = 0; word < PMULUA_M_EACH; word++)
             tally[PMULUA_M_FIRST + PMULUA_M_EACH * i + word] = thread->sums[i] - frame->sums[i];
     }
-    calls->ended(calls->context, step, frame->path->text, &frame->path->who, tally);
+    calls->ended(calls->context, step, frame->path->text, &frame->path->who, tally,
+                 frame->mixes != thread->mixes ? PL_PARTIAL : 0);
 }
 
 static bool is_ours(const struct pl_calls *calls, int pid)
@@ -135,10 +136,6 @@ static void note_fork(struct pl_calls *calls, const struct pl_step *step)
 
 static void note_loss(struct pl_calls *calls, uint64_t time)
 {
-    struct thread *thread;
-
-    PL_MAP_EACH(thread, &calls->threads)
-        thread->mixes++;
     calls->losses++;
     calls->lost(calls->context, time);
 }

@@ -12,7 +12,7 @@ struct pl_calls {
     int command_pid;
     /* `kept` is NULL for a thread's first call of that path, and is then the owner's to set. */
     void (*ended)(void *context, const struct pl_step *step, const char *path,
-                  struct pl_identity **kept, const uint64_t *tally);
+                  struct pl_identity **kept, const uint64_t *tally, unsigned flags);
     /* For each that was kept, when its thread is gone. `time` is 0 at the end. */
     void (*release)(void *context, struct pl_identity *kept, uint64_t time);
     void (*lost)(void *context, uint64_t time);

@@ -88,7 +88,7 @@ static int describe(struct pl_probes *probes, const struct pl_source_config *con
     struct perf_event_attr *attrs = probes->attrs;
     char type[32];
 
-    if (!STACK_REGISTER ||
+    if (STACK_REGISTER == 0 ||
         pl_file_read(type, sizeof(type), "/sys/bus/event_source/devices/uprobe/type") <= 0)
         return pl_fail(
             error, ENODEV,

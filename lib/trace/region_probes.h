@@ -11,7 +11,7 @@
 
 struct pl_probes;
 
-/* What a thread did, and what it counted since its last step on that CPU began. */
+/* What a thread did, and what it counted since the sample before on that CPU. */
 struct pl_step {
     enum {
         PL_STEP_SWITCH,

@@ -135,7 +135,7 @@ static struct pl_identity *identify(struct regions *regions, int pid, int tid, c
 }
 
 static void credit(struct regions *regions, struct pl_identity *who, const uint64_t *tally,
-                   uint64_t time)
+                   uint64_t time, unsigned flags)
 {
     const struct pl_board *board = regions->source.config.board;
     struct pl_reading readings[3 * PMULUA_M_COUNTERS + 1] = {0};
@@ -156,7 +156,7 @@ static void credit(struct regions *regions, struct pl_identity *who, const uint6
         readings[event->least] = pl_extreme_of(words[PMULUA_M_LEAST] & INT64_MAX, PL_OS_LEAST);
         readings[event->least + 1] = pl_extreme_of(words[PMULUA_M_MOST] & INT64_MAX, PL_OS_MOST);
     }
-    pl_bins_credit(&regions->bins, who, time, time, readings, 0);
+    pl_bins_credit(&regions->bins, who, time, time, readings, flags);
 }
 
 static void empty_bank(struct regions *regions, size_t index, uint32_t state, uint64_t time)
@@ -177,8 +177,8 @@ static void empty_bank(struct regions *regions, size_t index, uint32_t state, ui
         memset(tally, 0, size);
         struct pl_identity **kept = &regions->threads[index]->who[i];
         const char *name = *kept ? "" : path_of(slot, i, path);
-        credit(regions, identify(regions, LOAD(slot->pid), LOAD(slot->tid), name, kept), copy,
-               time);
+        credit(regions, identify(regions, LOAD(slot->pid), LOAD(slot->tid), name, kept), copy, time,
+               0);
     }
 }
 
@@ -211,9 +211,9 @@ static void lose(void *context, uint64_t time)
 }
 
 static void take_call(void *context, const struct pl_step *step, const char *path,
-                      struct pl_identity **kept, const uint64_t *tally)
+                      struct pl_identity **kept, const uint64_t *tally, unsigned flags)
 {
-    credit(context, identify(context, step->pid, step->tid, path, kept), tally, step->time);
+    credit(context, identify(context, step->pid, step->tid, path, kept), tally, step->time, flags);
 }
 
 static void visit(struct regions *regions, size_t index, uint64_t time, bool last)
