@@ -210,7 +210,12 @@ static void add_profile(struct pl_buf *out, struct sheet *sheet, const struct ho
     const struct pl_track *track = profile->track;
     uint64_t last_ns = origin_ns;
 
-    pl_buf_printf(out, "{\"run\":%zu,\"taken\":%" PRIu64 ",\"stacks\":%s,", run, profile->sum.samples, track->profile.stacks ? "true" : "false");
+    pl_buf_printf(out, "{\"run\":%zu,\"taken\":%" PRIu64 ",\"stacks\":%s,", run,
+                  profile->sum.samples, track->profile.stacks ? "true" : "false");
+    if (sheet->count)
+        pl_buf_printf(out, "\"span\":{\"start\":%" PRId64 ",\"end\":%" PRId64 "},",
+                      (int64_t)(sheet->samples[0].mono_ns - origin_ns),
+                      (int64_t)(sheet->samples[sheet->count - 1].mono_ns - origin_ns));
     add_text(out, "name", track->name);
     add_text(out, "event", track->schema.columns[0].name);
     pl_buf_str(out, "\"method\":[");

@@ -222,16 +222,30 @@ static void add_hottest_line(struct summary_grid *grid, const struct tally *tall
         summary_grid_cell(grid, "-");
 }
 
-/* A template's name can fill a screen. */
+/* A C++ name can fill a screen, so it loses its arguments first, and then its end. */
 static void add_name(struct summary_grid *grid, const char *name, bool whole)
 {
-    size_t size = strlen(name);
+    char brief[WIDEST_NAME + 2] = "";
+    const char *word = strstr(name, "operator");
+    /* The brackets of some operators have no partners. */
+    bool is_cpp = strstr(name, "::") && !(word && strspn(word + strlen("operator"), "<>-"));
+    size_t size = 0, depth = 0;
 
-    if (!whole && size > WIDEST_NAME) {
-        for (size = WIDEST_NAME - 3; size && (name[size] & 0xc0) == 0x80;)
+    if (whole || strlen(name) <= WIDEST_NAME) {
+        summary_grid_cell(grid, "%s", name);
+        return;
+    }
+    for (; *name && size <= WIDEST_NAME; name++) {
+        depth -= depth && (*name == '>' || *name == ')');
+        if (!depth)
+            brief[size++] = *name;
+        depth += is_cpp && (*name == '<' || *name == '(');
+    }
+    if (size > WIDEST_NAME) {
+        for (size = WIDEST_NAME - 3; size && (brief[size] & 0xc0) == 0x80;)
             size--;
     }
-    summary_grid_cell(grid, "%.*s%s", (int)size, name, name[size] ? "..." : "");
+    summary_grid_cell(grid, "%.*s%s", (int)size, brief, brief[size] ? "..." : "");
 }
 
 /* Halves go up, as in the page. */

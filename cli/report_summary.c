@@ -226,6 +226,10 @@ static bool is_worth_telling(const struct summary *summary)
 {
     const struct cli_selection *selection = summary->selection;
 
+    for (size_t i = 0; summary->hot.profiles && i < summary->watch_count; i++) {
+        if (summary->hot.profiles[summary->first_track + i].sum.samples)
+            return true;
+    }
     return summary->end_ns || summary->marks.count || summary->alerts.count ||
            (!selection->from.text && !selection->to.text) ||
            (!summary->written && summary->run + 1 == summary->tape->run_count);

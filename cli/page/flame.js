@@ -37,7 +37,7 @@ class FlameGraph {
   /** @param {Harvest} harvest @param {number} node @param {number} depth @param {number} left @param {number} width */
   box(harvest, node, depth, left, width) {
     const code = node < 0 ? undefined : this.codeOf(node), sum = harvest.nodes[node] ?? harvest.whole;
-    const name = !code ? "all" : code.known ? legible(code.name) : lastPartOf(code.module);
+    const name = !code ? "all" : code.known ? briefName(code.name) : lastPartOf(code.module);
     const share = shareOf(sum, harvest.whole);
     const figures = `${percentText(share.value)} (${intervalText(share)}), ${counted(sum.samples, "sample")}`;
     const element = button("box", () => ((this.focus = node), this.show(harvest)), width > 0.028 ? name : "");

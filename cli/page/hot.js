@@ -61,7 +61,7 @@ class HotView {
     const [best] = [...tally.lines].filter(([line]) => lines[line])
       .sort((a, b) => b[1] - a[1] || byText(lines[a[0]], lines[b[0]]));
     return [
-      clippedCell(legible(code.name), code.name),
+      clippedCell(briefName(code.name), code.name),
       make("td", "share", percentText(share.value), make("span", "tie", harvest.isTied(rank) ? "~" : "")),
       make("td", "gauged", gaugeOf(tally, harvest.highest)),
       make("td", "", intervalText(share)), make("td", "", inFull(own.samples)),

@@ -75,7 +75,8 @@ function start(main) {
   choice.on("change", show);
   choice.on("cursor", () => watches.forEach(({ charts }) => charts.forEach((chart) => chart.showCursor())));
   connectControls(choice);
-  choice.setRun(Math.max(0, choice.recording.tracks.find((it) => it.intervals)?.run ?? 0));
+  choice.setRun(Math.max(0, (choice.recording.tracks.find((it) => it.intervals) ??
+    choice.recording.profiles.find((it) => it.span))?.run ?? 0));
   new ResizeObserver(() => main.clientWidth !== width && requestAnimationFrame(show)).observe(main);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
 }

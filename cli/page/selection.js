@@ -48,10 +48,11 @@ class Choice {
   setRun(run) {
     this.run = run;
     const tracks = this.tracks.filter((it) => it.intervals);
-    const from = tracks.length ? Math.min(...tracks.map((it) => it.start)) : 0;
-    this.span = this.whole = { from, to: Math.max(from, ...tracks.map((it) => it.end)) };
-    const sampled = this.recording.profiles.some((it) => it.run === run) ? NARROWEST_OF_SAMPLES : Infinity;
-    this.narrowest = Math.min(this.length, sampled, ...tracks.map((it) => it.every / 2));
+    const sampled = this.recording.profiles.flatMap((it) => (it.run === run && it.span ? [it.span] : []));
+    const spans = [...tracks, ...sampled], from = spans.length ? Math.min(...spans.map((it) => it.start)) : 0;
+    this.span = this.whole = { from, to: Math.max(from, ...spans.map((it) => it.end)) };
+    this.narrowest = Math.min(this.length, sampled.length ? NARROWEST_OF_SAMPLES : Infinity,
+      ...tracks.map((it) => it.every / 2));
     this.tell("run");
     this.tell("change");
   }

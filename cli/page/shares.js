@@ -3,6 +3,7 @@
 
 const Z_95 = 1.959964;
 const SAMPLE_FIELDS = 5;
+const LONGEST_NAME = 60;
 
 /** @typedef {{value: number, low: number, high: number}} Share */
 /** @typedef {{code: Code, own: Sum, withCallees: number, lines: Map<number, number>, share: Share}} Tally */
@@ -105,6 +106,21 @@ class Harvest {
 /** @param {string} a @param {string} b */
 function byText(a, b) {
   return a < b ? -1 : Number(a > b);
+}
+
+/**
+ * A long C++ name without its arguments.
+ * @param {string} name
+ */
+function briefName(name) {
+  if (name.length <= LONGEST_NAME || !name.includes("::") || /operator[<>-]/.test(name)) return legible(name);
+  let brief = "", depth = 0;
+  for (const character of name) {
+    if (depth && ">)".includes(character)) depth--;
+    if (!depth) brief += character;
+    if ("<(".includes(character)) depth++;
+  }
+  return legible(brief);
 }
 
 /** @param {string} path */

@@ -93,6 +93,8 @@ interface Profile {
   name: string;
   event: string;
   stacks: boolean;
+  /** Of its samples, if it has any. */
+  span?: { start: number; end: number };
   /** This also counts the samples that the page leaves out. */
   taken: number;
   /** Sentences. */

@@ -8,6 +8,7 @@ import statistics
 import pytest
 
 from hot import build, change, folded, line_of, record, report, tool
+from lab import Code
 
 pytestmark = pytest.mark.needs("own_processes")
 LIBRARY = "libhot.so"
@@ -71,6 +72,7 @@ def test_unequal_weights_widen_an_interval_and_losses_are_told(lab):
 def test_a_phase_shows_only_in_its_time_and_process(lab):
     build(lab)
     start, end = record(lab, *"heavy 500 pause 2 light 400 pause 2 name later shared 300".split())
+    record(lab, output=Code('pmu.record { path = "run.db", append = true }'))
     for options, expected in [(f"--to {start}", {"heavy": 500}), (f"--from {end}", {"shared": 300}),
                               (f"--from {start} --to {end}", {"light": 400}),
                               ("--process lat*", {"shared": 300})]:

@@ -291,13 +291,13 @@ def test_hot_functions_follow_the_selection_with_the_summarys_figures(lab, brows
     hot.build(lab)
     # The first pause takes the page faults of printing.
     work = "pause 0 heavy 1800 pause 100 light 690 name later shared 300 jit"
-    _, middle, _ = hot.record(lab, *work.split(), MARKUP)
+    _, middle, _ = hot.record(lab, *work.split(), MARKUP, per="total")
     hot.change(lab, "UPDATE samples SET weight = 1 + rowid % 5")
     show(lab, browser)
     assert check() == known and browser.texts(".hot img") == []
     browser.enter("#filter", "later")
     assert check("--process", "later") == {"shared", MARKUP}
-    show(lab, browser)
+    show(lab, browser, "--process", "*")  # which leaves no rows, since they are totals
     origin = browser.run("JSON.parse(document.getElementById('recording').text).runs[0].unixMs") / 1000
     browser.enter("#from", f"{float(middle) - origin:.4f}")
     assert check("--from", middle) == known - {"heavy"}
