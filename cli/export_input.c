@@ -100,7 +100,8 @@ static int check_watch(const struct export_job *job, const char *name, struct pl
 
     for (const struct pl_track *track; (track = next_of_all(job, &at));) {
         if (!strcmp(track->name, name) &&
-            (cli_selection_has_track(&job->selection, track) || track->profile.is_profile))
+            (cli_selection_has_track(&job->selection, track) ||
+             (job->selection.with_samples && track->profile.is_profile)))
             return 0;
         if (!strcmp(track->name, name))
             return pl_fail(error, EINVAL,
@@ -159,6 +160,7 @@ int export_open(struct export_job *job, char *const *paths, size_t count, struct
     int result = 0;
 
     allow_descriptors();
+    job->selection.with_samples = job->format == &export_folded;
     job->tapes = calloc(count, sizeof(*job->tapes));
     if (!job->tapes)
         return pl_no_memory(error);

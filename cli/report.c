@@ -100,7 +100,7 @@ static int report(struct request *request, struct pl_tape *tape, struct pl_error
 
 int cli_report(struct pmulua_session *session, int argc, char **argv)
 {
-    struct request request = {.top = DEFAULT_TOP};
+    struct request request = {.selection.with_samples = true, .top = DEFAULT_TOP};
     struct pl_tape *tape = NULL;
     struct pl_error error;
     int status = parse(&request, argc, argv);

@@ -273,8 +273,8 @@ static int check_globs(const struct resolver *resolver, const struct cli_selecti
     for (size_t t = 0; t < resolver->count; t++) {
         for (size_t i = 0; i < resolver->tapes[t]->track_count; i++) {
             nameless = resolver->tapes[t]->tracks[i];
-            /* Samples have names even where rows have none. */
-            if (cli_selection_has_track(selection, nameless) || nameless->profile.is_profile)
+            if (cli_selection_has_track(selection, nameless) ||
+                (selection->with_samples && nameless->profile.is_profile))
                 return 0;
         }
     }

@@ -20,6 +20,7 @@ struct cli_selection {
     struct cli_bound from, to;
     const char **globs;
     size_t glob_count;
+    bool with_samples;                   /* which have names even where rows have none */
     uint64_t start_unix_ns, end_unix_ns; /* once resolved: of all the tapes' intervals, or 0 */
 };
 

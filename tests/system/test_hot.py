@@ -29,7 +29,7 @@ def test_an_exited_program_and_its_library_are_named_to_the_line(lab, flags):
     assert not rows["heavy"].tie and not rows["light"].tie
     assert "Precise level" in text and "no skid" in text and "none lost or throttled" in text
     stacks = folded(lab)
-    assert sum(stacks.values()) == sum(row.samples for row in rows.values())
+    assert f"samples {sum(stacks.values()):,};" in text
     assert ending(stacks, ";light") == 2000 and all(stack.startswith("hot;") for stack in stacks)
     assert sum(count for stack, count in stacks.items() if ";main;last_call;finish;" in stack) >= 50
 
@@ -72,7 +72,7 @@ def test_unequal_weights_widen_an_interval_and_losses_are_told(lab):
 def test_a_phase_shows_only_in_its_time_and_process(lab):
     build(lab)
     start, end = record(lab, *"heavy 500 pause 2 light 400 pause 2 name later shared 300".split())
-    record(lab, output=Code('pmu.record { path = "run.db", append = true }'))
+    record(lab, output=Code('pmu.record { path = "run.db", append = true }'), per="total")
     for options, expected in [(f"--to {start}", {"heavy": 500}), (f"--from {end}", {"shared": 300}),
                               (f"--from {start} --to {end}", {"light": 400}),
                               ("--process lat*", {"shared": 300})]:
