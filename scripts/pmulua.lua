@@ -89,6 +89,12 @@
 ---@field retries? integer
 ---@field headers? string|table<integer|string, string>
 
+---@class pmulua.CaptureKeys
+---@field [1]? string
+---@field path? string a number is added to a name that is taken
+---@field before? pmulua.Duration by default "10s"
+---@field after? pmulua.Duration by default "2s"
+
 ---@class pmulua.SignalKeys
 ---@field [1]? string|integer
 ---@field signal? string|integer such as "STOP", "SIGUSR1" or 9
@@ -301,6 +307,8 @@ local pmu = {
   webhook = constructor "webhook",
   ---@type fun(signal: string|integer|pmulua.SignalKeys): pmulua.Action
   signal = constructor "signal",
+  ---@type fun(path: string|pmulua.CaptureKeys): pmulua.Action
+  capture = constructor "capture",
   ---@type fun(): pmulua.Action
   log = constructor "log",
   ---@type fun(): pmulua.Action

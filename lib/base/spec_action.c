@@ -14,11 +14,33 @@ static const struct pl_key exec_keys[] = {
     {0},
 };
 
+static int set_span(void *field, const struct pl_value *value, struct pl_error *error)
+{
+    int result = pl_set_duration(field, value, error);
+
+    if (!result && *(uint64_t *)field > 3600 * PL_SECOND)
+        return pl_value_expected(value, "a duration of at most \"1h\"", error);
+    return result;
+}
+
+static const struct pl_key capture_keys[] = {
+    {"", pl_set_string, offsetof(struct pl_action_spec, output.path)},
+    {"path", pl_set_string, offsetof(struct pl_action_spec, output.path)},
+    {"before", set_span, offsetof(struct pl_action_spec, before_ns)},
+    {"after", set_span, offsetof(struct pl_action_spec, after_ns)},
+    {0},
+};
+
 static const struct pl_key no_keys[] = {{0}};
 
 static const struct pl_kind action_kinds[] = {
-    {"exec", exec_keys}, {"webhook", pl_webhook_keys}, {"signal", pl_signal_keys},
-    {"log", no_keys},    {"notify", no_keys},          {0},
+    {"exec", exec_keys},
+    {"webhook", pl_webhook_keys},
+    {"signal", pl_signal_keys},
+    {"log", no_keys},
+    {"notify", no_keys},
+    {"capture", capture_keys},
+    {0},
 };
 
 static const char *what_is_missing(const struct pl_action_spec *action, const struct pl_key *keys)
@@ -29,6 +51,8 @@ static const char *what_is_missing(const struct pl_action_spec *action, const st
         return "a URL, as in pmu.webhook \"https://example.org/hook\"";
     if (keys == pl_signal_keys && !action->signal.number)
         return "a signal, as in pmu.signal \"STOP\"";
+    if (keys == capture_keys && !action->output.path)
+        return "a path, as in pmu.capture \"burst.db\"";
     return NULL;
 }
 
@@ -58,6 +82,11 @@ static int add_action(void *field, const struct pl_value *value, struct pl_error
     action->kind = kind->name;
     action->timeout_ns = (kind->keys == pl_webhook_keys ? 5 : 10) * PL_SECOND;
     action->webhook.retries = 3;
+    if (kind->keys == capture_keys) {
+        action->output.kind = kind->name;
+        action->before_ns = 10 * PL_SECOND;
+        action->after_ns = 2 * PL_SECOND;
+    }
     int result = pl_kind_apply(kind, action, value, error);
     const char *missing = result ? NULL : what_is_missing(action, kind->keys);
     return missing ? pl_fail(error, EINVAL, "pmu.%s needs %s", kind->name, missing) : result;

@@ -31,6 +31,7 @@ struct pl_action_specs {
         char *user;
         struct pl_webhook_spec webhook;
         struct pl_signal_spec signal;
+        uint64_t before_ns, after_ns; /* of a capture, whose path is in `output` */
     } * items;
     size_t count;
     bool given;

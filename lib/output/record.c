@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "output/capture.h"
 #include "output/format.h"
 #include "record/raw.h"
 
@@ -295,15 +296,11 @@ static void clear(struct pl_output *output)
     free(state);
 }
 
-const struct pl_format pl_record_format = {.name = "record",
-                                           .outlet = &pl_record_outlet,
-                                           .shareable = true,
-                                           .every_notice = true,
-                                           .begin = begin,
-                                           .notice = write_notice,
-                                           .batch = write_batch,
-                                           .peek = write_peek,
-                                           .end = end,
-                                           .clear = clear,
-                                           .mark = write_mark,
-                                           .hit = write_hit};
+#define RECORDING(kind, sink)                                                                      \
+    {                                                                                              \
+        .name = (kind), .outlet = &(sink), .shareable = true, .every_notice = true,                \
+        .begin = begin, .notice = write_notice, .batch = write_batch, .peek = write_peek,          \
+        .end = end, .clear = clear, .mark = write_mark, .hit = write_hit                           \
+    }
+const struct pl_format pl_record_format = RECORDING("record", pl_record_outlet);
+const struct pl_format pl_capture_format = RECORDING("capture", pl_capture_outlet);

@@ -24,7 +24,8 @@ struct pl_message {
         PL_MESSAGE_ROW,
         PL_MESSAGE_MARK,
         PL_MESSAGE_HIT,
-        PL_MESSAGE_NOTICE
+        PL_MESSAGE_NOTICE,
+        PL_MESSAGE_WINDOW /* only to a capture */
     } kind;
 };
 
@@ -69,5 +70,7 @@ struct pl_notice_message {
     uint32_t who_at, alert_at, metric_at, reason_at, message_at;
     struct pl_notice notice; /* without its pointers */
 };
+
+void pl_message_store(struct pl_store *store, const struct pl_message *head);
 
 #endif

@@ -130,26 +130,31 @@ static void store_hit(struct pl_store *store, const struct pl_hit_message *messa
     pl_store_hit(store, message->track, &hit);
 }
 
+void pl_message_store(struct pl_store *store, const struct pl_message *head)
+{
+    const struct pl_row_message *row = (const struct pl_row_message *)head;
+
+    if (head->kind == PL_MESSAGE_ROW)
+        pl_store_row(store, &(struct pl_stored_row){
+                                part(head, row->who_at), row->flags, row->coverage, row->enabled_ns,
+                                part(head, row->values_at), part(head, row->raw_at)});
+    else if (head->kind == PL_MESSAGE_INTERVAL)
+        pl_store_interval(store, &((const struct pl_interval_message *)head)->interval);
+    else if (head->kind == PL_MESSAGE_HIT)
+        store_hit(store, (const struct pl_hit_message *)head);
+    else if (head->kind == PL_MESSAGE_MARK)
+        pl_store_mark(store, &((const struct pl_mark_message *)head)->mark);
+    else
+        store_notice(store, (const struct pl_notice_message *)head);
+}
+
 static int store_all(struct pl_store *store, const struct pl_buf *text, struct pl_error *error)
 {
     pl_store_begin(store);
     for (size_t at = 0; at < text->size;) {
         const struct pl_message *head = (const struct pl_message *)(text->data + at);
-        const struct pl_row_message *row = (const struct pl_row_message *)head;
 
-        if (head->kind == PL_MESSAGE_ROW)
-            pl_store_row(store,
-                         &(struct pl_stored_row){part(head, row->who_at), row->flags, row->coverage,
-                                                 row->enabled_ns, part(head, row->values_at),
-                                                 part(head, row->raw_at)});
-        else if (head->kind == PL_MESSAGE_INTERVAL)
-            pl_store_interval(store, &((const struct pl_interval_message *)head)->interval);
-        else if (head->kind == PL_MESSAGE_HIT)
-            store_hit(store, (const struct pl_hit_message *)head);
-        else if (head->kind == PL_MESSAGE_MARK)
-            pl_store_mark(store, &((const struct pl_mark_message *)head)->mark);
-        else
-            store_notice(store, (const struct pl_notice_message *)head);
+        pl_message_store(store, head);
         at += head->size;
     }
     return pl_store_commit(store, error);

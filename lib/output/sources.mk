@@ -1,4 +1,6 @@
 libpmulua_la_SOURCES += \
+	%D%/capture.c \
+	%D%/capture.h \
 	%D%/carbon.c \
 	%D%/csv.c \
 	%D%/dialer.c \

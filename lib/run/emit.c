@@ -116,6 +116,9 @@ static int check(struct emitted *keys, struct pl_error *error)
     if (!keys->alert)
         return pl_fail(error, EINVAL, "the alert has no name; add one, as in alert = \"slow\"");
     for (size_t i = 0; i < keys->action.count; i++) {
+        if (keys->action.items[i].before_ns)
+            return pl_fail(error, EINVAL,
+                           "action: a capture must be known at the start; give it to watch:alert");
         if (keys->action.items[i].output.kind)
             return pl_fail(error, EINVAL,
                            "action: files are opened at the start; make pmu.jsonl or pmu.socket an "

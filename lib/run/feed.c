@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "output/capture.h"
 #include "rule/metric.h"
 #include "run/census.h"
 #include "run/replay.h"
@@ -116,7 +117,8 @@ static int add_feeds(struct pl_watch *watch, const char *fallback)
 {
     static const struct pl_output_spec table = {.kind = "table"};
     const struct pl_watch_spec *spec = &watch->spec;
-    bool is_unheard = !pl_watch_is_prompt(watch) && watch->session->host == PMULUA_HOST_COMMAND;
+    bool is_unheard = !pl_watch_is_prompt(watch) && !pl_map_count(&watch->session->captures) &&
+                      watch->session->host == PMULUA_HOST_COMMAND;
     int result = 0;
 
     if (!spec->outputs.given && is_unheard)
@@ -124,17 +126,48 @@ static int add_feeds(struct pl_watch *watch, const char *fallback)
     for (size_t i = 0; !result && i < spec->outputs.count; i++)
         result = add_if(watch, &spec->outputs.items[i], fallback, false);
     for (size_t i = 0; !result && i < watch->action_count; i++)
-        result = add_if(watch, &watch->actions[i]->output, fallback, true);
+        result = watch->actions[i]->before_ns
+                     ? 0
+                     : add_if(watch, &watch->actions[i]->output, fallback, true);
     /* A replay may have skipped them all. */
     if (!result && spec->outputs.count && !watch->feed_count && is_unheard)
         return add_if(watch, &table, fallback, false);
     return result;
 }
 
+/* Every watch of the session feeds it, once however many alerts name its path. */
+static int add_capture(struct pmulua_session *session, const struct pl_action_spec *action)
+{
+    const char *path = action->output.path;
+    bool is_fed = find_sink(session, &pl_capture_outlet, path);
+    int result = 0;
+
+    for (size_t i = 0; !result && !is_fed && i < session->watch_count; i++)
+        result = add_feed(session->watches[i], &action->output, path, false);
+    if (result)
+        return result;
+    struct pl_sink *sink = find_sink(session, &pl_capture_outlet, path);
+    if (!sink) /* it is /dev/null */
+        return pl_fail(&session->error, EINVAL,
+                       "pmu.capture: %.500s is no file's name; give one such as \"burst.db\"",
+                       path);
+    pl_capture_remember(sink, action->before_ns);
+    return pl_map_add_id(&session->captures, (uintptr_t)action, sink)
+               ? pl_no_memory(&session->error)
+               : 0;
+}
+
 int pl_feeds_make(struct pmulua_session *session)
 {
     int result = 0;
 
+    /* First, so that a sink at a capture's path is a capture's. */
+    for (size_t w = 0; !session->replay && w < session->watch_count; w++) {
+        const struct pl_watch *watch = session->watches[w];
+
+        for (size_t i = 0; !result && i < watch->action_count; i++)
+            result = watch->actions[i]->before_ns ? add_capture(session, watch->actions[i]) : 0;
+    }
     for (size_t i = 0; !result && i < session->watch_count; i++)
         result = add_feeds(session->watches[i], NULL);
     /* A table gives way to a command's output, and to data. */

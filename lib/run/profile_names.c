@@ -199,12 +199,13 @@ static void take_jit_lines(struct pl_jit_names *jit, FILE *file)
             length += length < sizeof(line) - 1;
             continue;
         }
-        line[length] = '\0';
+        line[length - (length && line[length - 1] == '\r')] = '\0';
         length = 0;
         jit->taken = at;
         uint64_t start = strtoull(line, &size_at, 16), size = strtoull(size_at, &name, 16);
-        if (size && *name == ' ' && name[1])
-            add_name(&jit->names, start, size, name + 1, &module);
+        size_t gap = strspn(name, " \t");
+        if (size && gap && name[gap])
+            add_name(&jit->names, start, size, name + gap, &module);
     }
     if (at >= MOST_JIT_BYTES)
         jit->taken = at;

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "output/capture.h"
 #include "run/replay.h"
 
 enum {
@@ -107,16 +108,27 @@ static void run_output(struct pl_watch *watch, const struct pl_action_spec *acti
     }
 }
 
+static void run_capture(struct pl_watch *watch, const struct pl_action_spec *action,
+                        const struct pl_notice *notice)
+{
+    struct pl_sink *sink = pl_map_find_id(&watch->session->captures, (uintptr_t)action);
+
+    if (sink)
+        pl_capture_save(sink, pl_minus(notice->mono_ns, action->before_ns), notice->mono_ns,
+                        notice->mono_ns + action->after_ns);
+    else
+        complain(watch->session, 0,
+                 "a replay makes no captures; use pmulua report with --from and --to");
+}
+
 /* The kinds that lead back into the session. Those that act outside it are in lib/action. */
 static const struct {
     const char *kind;
     void (*run)(struct pl_watch *watch, const struct pl_action_spec *action,
                 const struct pl_notice *notice);
 } inward[] = {
-    {"function", run_function},
-    {"log", run_log},
-    {"notify", run_notify},
-    {"output", run_output},
+    {"capture", run_capture}, {"function", run_function}, {"log", run_log},
+    {"notify", run_notify},   {"output", run_output},
 };
 
 static void rehearse(struct pl_watch *watch, const struct pl_action_spec *action,

@@ -90,6 +90,7 @@ void pmulua_session_free(struct pmulua_session *session)
     free(session->timers);
     free(session->exit_functions);
     pl_map_clear(&session->complaints, NULL);
+    pl_map_clear(&session->captures, NULL);
     pl_map_clear(&session->emitted, free);
     pl_event_names_clear(&session->names);
     pl_ids_clear(&session->pids);

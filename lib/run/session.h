@@ -196,6 +196,7 @@ struct pmulua_session {
     struct pl_control *control;
     unsigned rule_count;
     bool fired;
+    struct pl_map captures;   /* from the address of each such action to its sink */
     struct pl_map emitted;    /* the names that pmu.emit has used */
     struct pl_map complaints; /* about actions: each is made once */
 

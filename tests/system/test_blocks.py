@@ -170,6 +170,7 @@ SAMPLES = {
     "on_clear": '"notify"',
     "path": '"x.out"', "append": "true", "rotate": '"1h"', "keep": "3", "timeout": '"5s"',
     "to": '"/x.pid"', "url": '"http://127.0.0.1:1/"', "retries": "1", "headers": '"A: b" "C: d"',
+    "before": '"5s"', "after": '"1s"',
     "mode": '"0660"', "prefix": '"a."', "host": '"h"',
     "format": '"json"', "separator": '";"', "summary": "true", "intervals": "false", "merge": "false",
     "perf_stat.per": '"core"',

@@ -37,7 +37,7 @@ def check_messages(status, stderr):
             status = 0
         lines = [line for line in lines if not re.search('hardware counters|cannot count "cache-', line)]
     assert status == 0, stderr
-    harmless = r"pmulua: (watching|alert|warning: \S+ (no process that|the command began no)) "
+    harmless = r"pmulua: (watching|alert|\S+: sampling|warning: \S+ (no process that|the command began no)) "
     assert all(re.match(harmless, line) for line in lines), stderr
 
 

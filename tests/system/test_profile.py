@@ -182,6 +182,16 @@ def test_an_older_recording_gets_the_tables(lab):
     lab.launch("report", path).wait()
 
 
+def test_damage_is_told(lab):
+    lab.run(profile(stacks=True), "--", CULPRIT, "faults", 100)
+    for damage in ["UPDATE frames SET caller = id", "DELETE FROM modules", "DELETE FROM tasks",
+                   "UPDATE samples SET frame = NULL", "UPDATE modules SET build_id = '../x'",
+                   "UPDATE profiles SET watch = 7"]:
+        with contextlib.closing(sqlite3.connect(shutil.copy(lab.folder / "run.db", lab.folder / "bad.db"))) as db:
+            db.executescript(damage)
+        assert "bad.db is damaged" in lab.launch("report", "bad.db").wait(1).stderr
+
+
 def test_check_and_replay(lab):
     script = profile(name="p", event=None, command=[str(CULPRIT), "rhythm", 30])
     lab.launch("check", lab.rules(script)).wait()
