@@ -57,6 +57,13 @@ lib/script/prelude.inc: $(PRELUDE)
 	  od -An -v -tu1 $$file | sed 's/[0-9][0-9]*/&,/g'; echo '};'; \
 	done >$@.new && mv $@.new $@
 
+# The system calls that the target's C library has numbers for.
+BUILT_SOURCES += lib/trace/syscalls.inc
+lib/trace/syscalls.inc:
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && echo '#include <sys/syscall.h>' | \
+	  $(CC) $(CPPFLAGS) $(CFLAGS) -E -dM -x c - | \
+	  sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/{"\1", SYS_\1},/p' | sort >$@.new && mv $@.new $@
+
 # The helper's path is compiled in, and must follow a change of prefix.
 lib/action/exec.lo: Makefile
 

@@ -189,6 +189,39 @@
 ---@field on_row? fun(s: pmulua.Row)
 ---@field on_interval? fun(rows: pmulua.Row[], interval: pmulua.Interval)
 
+---@class pmulua.TraceKeys
+---@field event string|string[] tracepoints, or globs of them
+---@field filter? string in the kernel's syntax
+---@field on_event? fun(e: any)
+---@field name? string
+---@field process? pmulua.Process|pmulua.Process[]
+---@field cgroup? string|string[]
+---@field command? string|(string|number)[]
+---@field cpus? string|integer|integer[]
+---@field per? "process"|"thread"|"name"|"cgroup"|"cpu"|"total"
+---@field every? pmulua.Duration
+---@field duration? pmulua.Duration
+---@field start? pmulua.Trigger|pmulua.Rule
+---@field stop? pmulua.Trigger|pmulua.Rule
+---@field max_series? integer
+---@field output? pmulua.Output|pmulua.Output[]
+---@field on_row? fun(s: pmulua.Row)
+---@field on_interval? fun(rows: pmulua.Row[], interval: pmulua.Interval)
+
+---@class pmulua.Stats
+---@field intervals integer
+---@field late integer
+---@field lost integer intervals that lost records
+---@field events? integer that a trace has seen
+---@field lost_events? integer
+---@field unordered? integer
+
+---@class pmulua.Value
+---@field watch string
+---@field name string
+---@field subject? string
+---@field value? number
+
 ---@class pmulua.EmitKeys
 ---@field alert? string
 ---@field watch? string
@@ -208,7 +241,7 @@
 ---@class pmulua.Watch
 ---@field alert fun(self: pmulua.Watch, keys: pmulua.AlertKeys): pmulua.Rule
 ---@field totals fun(self: pmulua.Watch): pmulua.Row
----@field stats fun(self: pmulua.Watch): { intervals: integer, late: integer, lost: integer }
+---@field stats fun(self: pmulua.Watch): pmulua.Stats
 
 ---What the library provides in C.
 ---@class pmulua.Core
@@ -217,6 +250,10 @@
 ---@field define fun(name: string, event: string)
 ---@field load_events fun(path: string)
 ---@field profile fun(keys: pmulua.ProfileKeys): pmulua.Watch
+---@field trace fun(keys: pmulua.TraceKeys): pmulua.Watch
+---@field count fun(name: string, amount?: number, subject?: string)
+---@field gauge fun(name: string, value: number?, subject?: string)
+---@field values fun(): pmulua.Value[]
 ---@field supported fun(event: string): boolean, string?
 ---@field emit fun(keys: pmulua.EmitKeys)
 ---@field mark fun(name: string)
@@ -279,6 +316,10 @@ local pmu = {
   define = core.define,
   load_events = core.load_events,
   profile = core.profile,
+  trace = core.trace,
+  count = core.count,
+  gauge = core.gauge,
+  values = core.values,
   supported = core.supported,
   emit = core.emit,
   mark = core.mark,

@@ -41,10 +41,12 @@ static enum pl_access access_needed(const struct pl_plan *plan)
     return needs;
 }
 
-static void describe(struct pl_watch *watch, const char *problem, bool json, struct pl_buf *out)
+static void describe(struct pl_watch *watch, const char *problem, size_t descriptors, bool json,
+                     struct pl_buf *out)
 {
     struct pl_forecast forecast = {
-        watch, problem, pl_source_descriptors(&watch->spec, &watch->plan),
+        watch, problem,
+        descriptors ? descriptors : pl_source_descriptors(&watch->spec, &watch->plan),
         access_needed(&watch->plan), .turns = pl_plan_most_turns(&watch->plan)};
 
     if (pl_check_foresee_series(watch, &forecast))
@@ -59,14 +61,17 @@ static void describe(struct pl_watch *watch, const char *problem, bool json, str
 static int check_watch(struct pl_watch *watch, bool json, struct pl_buf *out)
 {
     struct pl_error error;
+    size_t descriptors = 0;
     int result = pl_plan_make(&watch->plan, &watch->spec, &watch->events, &error);
 
     if (!result)
         result = pl_columns_apply_plan(watch, &error);
     if (!result)
         result = pl_watch_check_actions(watch, &error);
+    if (!result && watch->sampling && watch->sampling->check)
+        result = watch->sampling->check(watch, &descriptors, &error);
     if (watch->plan.columns)
-        describe(watch, result ? error.text : NULL, json, out);
+        describe(watch, result ? error.text : NULL, descriptors, json, out);
     else
         out->failed = true;
     pl_plan_clear(&watch->plan);

@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "run/census.h"
 #include "run/session.h"
+#include "run/values.h"
 
 #define DEFAULT_INTERVAL (10 * PL_SECOND)
 /* Longer than the rules thread takes to answer, or an engine to hand a batch over. */
@@ -134,6 +135,7 @@ static void seal(struct pl_watch *watch, uint64_t unix_ns)
     struct pl_parcel *openings =
         harvest->sealed_unix_ns ? new_parcel(harvest, harvest->sealed_unix_ns) : NULL;
     pl_rollup_seal(watch->rollup, keep, &(struct sealing){openings, parcel});
+    pl_values_seal(watch, keep, &(struct sealing){openings, parcel});
     post(watch, openings);
     post(watch, parcel);
     harvest->sealed_unix_ns = unix_ns;
@@ -161,7 +163,7 @@ static bool has_ceased(struct pl_watch *watch, uint64_t now)
     pthread_mutex_lock(&watch->queue.lock);
     bool empty = !watch->queue.first;
     pthread_mutex_unlock(&watch->queue.lock);
-    return empty;
+    return empty && !watch->samples.batch;
 }
 
 void pl_collect_serve(struct pmulua_session *session, bool anyway)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "rule/roster.h"
 #include "run/replay.h"
+#include "run/values.h"
 
 enum {
     MOST_WATCHES = 1000,
@@ -313,6 +314,8 @@ void pl_watch_free(struct pl_watch *watch)
         watch->sampling->clear(watch);
     pl_buf_free(&watch->samples.waiting);
     pl_buf_free(&watch->samples.taken);
+    pl_batch_free(watch->samples.batch);
+    pl_values_free(watch->values);
     pl_plan_clear(&watch->plan);
     pl_queue_clear(&watch->queue);
     pl_queue_clear(&watch->peeks);

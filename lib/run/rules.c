@@ -8,6 +8,8 @@
 #include "base/thread.h"
 #include "rule/roster.h"
 #include "run/session.h"
+#include "run/trace.h"
+#include "run/values.h"
 
 /* How long batches may keep timers, files and the host waiting. */
 #define LONGEST_ROUND (20 * PL_MS)
@@ -36,7 +38,7 @@ static void keep_account(struct pl_watch *watch, const struct pl_batch *batch)
     if (!(batch->flags & PL_LOST))
         return;
     session->lost_intervals++;
-    if (!watch->stats.lost++)
+    if (!watch->stats.lost++ && !pl_trace_of(watch))
         pl_log(&session->log, PMULUA_WARNING,
                "%s: %s; those rows are flagged \"lost\", and counts with no known owner are "
                "\"unattributed\"",
@@ -70,7 +72,7 @@ static bool take_batches(struct pmulua_session *session)
         more = false;
         for (size_t i = 0; i < session->watch_count; i++) {
             struct pl_watch *watch = session->watches[i];
-            bool over = watch->finished || watch->failed;
+            bool over = watch->finished || watch->failed, took = false;
             struct pl_batch *batch;
 
             /* Budgets do not wait behind a backlog of rows. */
@@ -78,18 +80,12 @@ static bool take_batches(struct pmulua_session *session)
                 pl_alerts_peek(watch, batch, false);
                 pl_batch_free(batch);
             }
-            if (watch->spec.sampled && pl_samples_take(watch)) {
-                more = true;
-                continue;
-            }
-            batch = pl_queue_pop(&watch->queue, now);
-            /* Its samples may have come with it, just now. */
-            while (batch && watch->spec.sampled && pl_samples_take(watch))
-                continue;
-            more |= batch != NULL;
+            batch = watch->spec.sampled ? pl_samples_take(watch, now, &took)
+                                        : pl_queue_pop(&watch->queue, now);
+            more |= batch || took;
             if (batch)
                 pl_rules_take(watch, batch);
-            if (over && !batch && !watch->drained) {
+            if (over && !batch && !took && !watch->drained) {
                 watch->drained = true;
                 pl_alerts_finish(watch);
                 if (watch->sampling && watch->sampling->end && !watch->failed)
@@ -134,7 +130,7 @@ uint64_t pl_rules_flush(struct pmulua_session *session)
     for (size_t w = 0; w < session->watch_count; w++) {
         struct pl_watch *watch = session->watches[w];
 
-        read |= pl_watch_is_prompt(watch) || watch->rollup;
+        read |= pl_watch_is_prompt(watch) || watch->rollup || pl_trace_is_handled(watch);
         for (size_t i = 0; i < watch->feed_count; i++) {
             const struct pl_output *output = &watch->feeds[i].output;
 
@@ -175,7 +171,7 @@ static void report_trouble(struct pmulua_session *session)
                 watch->spec.name);
         if (watch->stats.intervals)
             pl_starvation_finish(&watch->starvation, &watch->plan, watch->spec.name, &session->log);
-        if (watch->stats.lost)
+        if (watch->stats.lost && !pl_trace_of(watch))
             pl_log(&session->log, PMULUA_WARNING,
                    "%s: %" PRIu64 " of %" PRIu64 " intervals lost records", watch->spec.name,
                    watch->stats.lost, watch->stats.intervals);
@@ -226,6 +222,8 @@ void pl_rules_end(struct pmulua_session *session)
     for (size_t i = 0; i < session->exit_function_count; i++)
         session->script_ops->call(session->script, session->exit_functions[i], "pmu.on_exit");
     await_actions(session); /* of what those emitted */
+    for (size_t i = 0; session->host == PMULUA_HOST_COMMAND && i < session->watch_count; i++)
+        pl_values_log(session->watches[i]);
     pl_session_write_deferred(session);
     report_trouble(session);
     pl_gate_close(session);
@@ -235,6 +233,7 @@ void *pl_rules_run(void *argument)
 {
     struct pmulua_session *session = argument;
 
+    pl_traces_call(session, "trace_begin");
     for (;;) {
         bool last = session->sampled;
 
@@ -254,6 +253,7 @@ void *pl_rules_run(void *argument)
         pl_rules_wait(session,
                       more ? 0 : MIN(timers, flush == PL_NEVER ? flush : flush + 60 * PL_MS));
     }
+    pl_traces_call(session, "trace_end");
     pl_rules_end(session);
     pthread_mutex_lock(&session->lock);
     session->done = true;

@@ -6,7 +6,7 @@
 enum {
     MOST_BYTES = 128 << 20,
     KEPT_BYTES = 4 << 20, /* of a buffer that has been emptied */
-    AT_ONCE = 512
+    AT_ONCE = 128
 };
 
 static bool is_wanted(const struct pl_sample *sample, bool waiting)
@@ -62,7 +62,18 @@ static void refill(struct pl_watch *watch)
     pthread_mutex_unlock(&watch->queue.lock);
 }
 
-bool pl_samples_take(struct pl_watch *watch)
+static void take_gap(struct pl_watch *watch)
+{
+    struct pl_sample lost = watch->samples.gap;
+
+    watch->samples.gap = (struct pl_sample){0};
+    lost.size = sizeof(lost);
+    lost.kind = PL_SAMPLE_LOST;
+    lost.pid = lost.tid = lost.cpu = -1;
+    watch->sampling->take(watch, &lost);
+}
+
+static bool take_until(struct pl_watch *watch, uint64_t until)
 {
     struct pl_sample_queue *queue = &watch->samples;
     size_t count = 0;
@@ -72,20 +83,24 @@ bool pl_samples_take(struct pl_watch *watch)
     for (; count < AT_ONCE && queue->at < queue->taken.size; count++) {
         const struct pl_sample *sample = (const struct pl_sample *)(queue->taken.data + queue->at);
 
+        if (sample->mono_ns > until)
+            break;
         queue->at += sample->size;
         watch->sampling->take(watch, sample);
     }
     if (queue->at < queue->taken.size || !queue->gap.mono_ns)
         return count;
-    struct pl_sample lost = {sizeof(lost),
-                             PL_SAMPLE_LOST,
-                             queue->gap.unix_ns,
-                             queue->gap.mono_ns,
-                             -1,
-                             -1,
-                             -1,
-                             .amount = queue->gap.amount};
-    queue->gap = (struct pl_sample){0};
-    watch->sampling->take(watch, &lost);
+    take_gap(watch);
     return true;
+}
+
+/* A batch is queued after its samples, and waits for those alone: later ones may never cease. */
+struct pl_batch *pl_samples_take(struct pl_watch *watch, uint64_t now, bool *took)
+{
+    struct pl_sample_queue *queue = &watch->samples;
+    struct pl_batch *batch = queue->batch ? queue->batch : pl_queue_pop(&watch->queue, now);
+
+    *took = take_until(watch, batch ? batch->end_ns : PL_NEVER);
+    queue->batch = *took ? batch : NULL;
+    return *took ? NULL : batch;
 }

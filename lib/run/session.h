@@ -22,6 +22,7 @@ struct pl_event_call;
 struct pl_head;
 struct pl_replay;
 struct pl_switch;
+struct pl_values;
 struct pl_watch;
 
 #define PL_DEFAULT_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
@@ -96,6 +97,8 @@ struct pl_sampling_ops {
     void (*take)(struct pl_watch *watch, const struct pl_sample *sample);
     void (*end)(struct pl_watch *watch); /* after its last sample and batch */
     void (*clear)(struct pl_watch *watch);
+    /* For `pmulua check`, once the watch is planned: fails as `open` and its source would. */
+    int (*check)(struct pl_watch *watch, size_t *descriptors, struct pl_error *error);
 };
 
 struct pl_sample_queue {
@@ -106,6 +109,7 @@ struct pl_sample_queue {
     struct pl_buf taken;
     size_t at;
     struct pl_sample gap;
+    struct pl_batch *batch; /* it waits for its samples to be taken */
 };
 
 struct pl_watch {
@@ -143,7 +147,8 @@ struct pl_watch {
     struct pl_map roster;
     struct pl_rollup *rollup;
     struct pl_harvest harvest;
-    struct pl_batch *totals; /* one row */
+    struct pl_values *values; /* of pmu.count and pmu.gauge */
+    struct pl_batch *totals;  /* one row */
     struct pl_starvation starvation;
     struct pl_watch_stats {
         uint64_t intervals, late, lost;
@@ -285,8 +290,8 @@ bool pl_feeds_want_sleepers(const struct pl_watch *watch);
 
 /* samples.c. False if some found no room: a loss then takes their place. */
 bool pl_samples_push(struct pl_watch *watch, const struct pl_buf *samples, uint64_t unix_offset_ns);
-/* Gives some to the watch's `take`. False if there were none. */
-bool pl_samples_take(struct pl_watch *watch);
+/* Gives some to the watch's `take`, or returns a batch that has had all of its own. */
+struct pl_batch *pl_samples_take(struct pl_watch *watch, uint64_t now, bool *took);
 
 /* alerts.c */
 int pl_rule_make(struct pl_rule *rule, struct pl_error *error);

@@ -63,4 +63,9 @@ libpmulua_la_SOURCES += \
 	%D%/session.c \
 	%D%/session.h \
 	%D%/start.c \
-	%D%/track.c
+	%D%/trace.c \
+	%D%/trace.h \
+	%D%/trace_filter.c \
+	%D%/track.c \
+	%D%/values.c \
+	%D%/values.h

@@ -7,7 +7,9 @@
 #include "run/profile.h"
 #include "run/regions.h"
 #include "run/replay.h"
+#include "run/trace.h"
 #include "script/event.h"
+#include "script/values.h"
 
 #define WATCH "pmulua.watch"
 enum {
@@ -66,6 +68,11 @@ static int new_profile(lua_State *lua)
 static int new_regions(lua_State *lua)
 {
     return declare(lua, "pmu.regions", pl_declare_regions);
+}
+
+static int new_trace(lua_State *lua)
+{
+    return declare(lua, "pmu.trace", pl_declare_trace);
 }
 
 static struct pl_watch *watch_at(lua_State *lua, const char *method)
@@ -129,7 +136,9 @@ static int get_totals(lua_State *lua)
 
 static int get_stats(lua_State *lua)
 {
-    const struct pl_watch_stats *stats = &watch_at(lua, "stats")->stats;
+    const struct pl_watch *watch = watch_at(lua, "stats");
+    const struct pl_watch_stats *stats = &watch->stats;
+    const struct pl_trace *trace = pl_trace_of(watch);
 
     lua_createtable(lua, 0, 3);
     lua_pushinteger(lua, (lua_Integer)stats->intervals);
@@ -138,6 +147,14 @@ static int get_stats(lua_State *lua)
     lua_setfield(lua, -2, "late");
     lua_pushinteger(lua, (lua_Integer)stats->lost);
     lua_setfield(lua, -2, "lost");
+    if (!trace)
+        return 1;
+    lua_pushinteger(lua, (lua_Integer)trace->seen);
+    lua_setfield(lua, -2, "events");
+    lua_pushinteger(lua, (lua_Integer)trace->lost);
+    lua_setfield(lua, -2, "lost_events");
+    lua_pushinteger(lua, (lua_Integer)trace->unordered);
+    lua_setfield(lua, -2, "unordered");
     return 1;
 }
 
@@ -253,6 +270,10 @@ void pl_script_push_core(lua_State *lua)
         {"define", define},
         {"load_events", load_events},
         {"profile", new_profile},
+        {"trace", new_trace},
+        {"count", pl_script_count},
+        {"gauge", pl_script_gauge},
+        {"values", pl_script_values},
         {"supported", supported},
         {"emit", emit},
         {"mark", mark},

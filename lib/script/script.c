@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "run/trace.h"
 #include "script/deadline.h"
 
 enum {
@@ -315,7 +316,9 @@ int pmulua_session_load(struct pmulua_session *session, const char *path, char *
             pl_error_prefix(&session->error, "%s: ", path);
         return result;
     }
-    result = pl_declare_end(session, path);
+    result = pl_traces_settle(session, path);
+    if (!result)
+        result = pl_declare_end(session, path);
     session->loaded = !result;
     return result;
 }

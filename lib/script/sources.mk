@@ -8,4 +8,6 @@ libpmulua_la_SOURCES += \
 	%D%/event.h \
 	%D%/row.c \
 	%D%/script.c \
-	%D%/script.h
+	%D%/script.h \
+	%D%/values.c \
+	%D%/values.h

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "target/procfs.h"
+#include "trace/bundle.h"
 
 #define ALL_RINGS_BYTES ((size_t)128 << 20)
 #define SMALLEST_RING_BYTES ((size_t)32 << 10)
@@ -58,6 +59,10 @@ static struct perf_event_attr sample_attr(const struct pl_rings *rings, size_t r
                         (rings->with_cgroups ? PERF_SAMPLE_CGROUP : 0);
     attr.read_format = rings->knows_lost ? PERF_FORMAT_LOST : 0;
     attr.exclude_callchain_kernel = attr.exclude_kernel;
+    if (pl_bundle_carries(rings->config->bundle, reading)) {
+        attr.sample_type |= PERF_SAMPLE_REGS_USER; /* which tell a 32-bit task */
+        attr.sample_regs_user = 1;
+    }
     rings->config->tune(rings->config->context, reading, &attr);
     return attr;
 }
@@ -128,8 +133,10 @@ static int add_events(struct pl_rings *rings, struct place place, struct pl_erro
     for (size_t c = 0; !result && c < rings->cpu_count; c++) {
         place.on = &rings->cpus[c];
         result = add_event(rings, &place, SIZE_MAX, error);
-        for (size_t i = 0; !result && i < plan->events->count; i++)
-            result = is_on(plan, i, place.on->cpu) ? add_event(rings, &place, i, error) : 0;
+        for (size_t i = 0; !result && i < plan->events->count; i++) {
+            if (is_on(plan, i, place.on->cpu) && !pl_bundle_is_carried(rings->config->bundle, i))
+                result = add_event(rings, &place, i, error);
+        }
     }
     return result;
 }
@@ -309,7 +316,7 @@ bool pl_rings_drain(struct pl_rings *rings, uint64_t until, pl_rings_fn *take, v
         pl_ring_begin(rings->cpus[c].ring);
         for (const struct perf_event_header *header; (header = pl_ring_next(rings->cpus[c].ring));)
             hold(rings, header, rings->cpus[c].cpu);
-        pl_ring_end(rings->cpus[c].ring);
+        rings->was_full |= pl_ring_end(rings->cpus[c].ring);
     }
     struct pl_buf all = rings->held;
     rings->held = rings->spare;

@@ -30,6 +30,7 @@ struct pl_rings {
     size_t opened_count;
     struct pl_map readings; /* from an event's id to 1 more than its reading */
     bool started, knows_lost;
+    bool was_full; /* until the owner clears it */
     uint64_t lost_in_closed;
     int64_t clock_offset_ns;
     struct pl_buf held, spare; /* records that are still too new to be put in order */

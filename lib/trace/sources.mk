@@ -1,4 +1,6 @@
 libpmulua_la_SOURCES += \
+	%D%/bundle.c \
+	%D%/bundle.h \
 	%D%/fields.c \
 	%D%/fields.h \
 	%D%/fields_tracefs.c \

@@ -10,6 +10,7 @@
 #include "base/thread.h"
 #include "source/ledger.h"
 #include "target/processes.h"
+#include "trace/bundle.h"
 #include "trace/rings.h"
 
 /* A record has its time before it is in its ring, so the newest wait for the other CPUs'. */
@@ -25,7 +26,9 @@ struct stream {
     struct pl_ledger *ledger;
     struct pl_map attached; /* by pid, the same again; also those that were refused */
     struct pl_buf samples;
-    uint64_t from_ns, lost;
+    struct pl_map own;      /* by pid: what we have started, and its offspring */
+    uint64_t from_ns, lost; /* the samples that the kernel is known to have lost */
+    bool lost_is_fresh;     /* it has been read in this drain */
     int self;
     bool in_namespace, seeks, warned;
 };
@@ -45,6 +48,7 @@ static uint32_t add_part(struct pl_buf *out, size_t start, const void *data, siz
 struct parts {
     const char *process, *thread;
     const void *data, *stack;
+    bool is_32_bit;
 };
 
 static void add_sample(struct stream *stream, struct pl_sample *sample, const struct parts *parts)
@@ -71,10 +75,25 @@ static void note_loss(struct stream *stream, int cpu, uint64_t time, uint64_t co
     struct pl_sample sample = {
         .kind = PL_SAMPLE_LOST, .mono_ns = time, .pid = -1, .tid = -1, .cpu = cpu, .amount = count};
 
-    stream->lost += count;
     pl_bins_flag(&stream->bins, stream->bins.closed_ns, time, PL_LOST);
     pl_ledger_doubt(stream->ledger);
     add_sample(stream, &sample, &(struct parts){0});
+}
+
+/* A LOST record also counts the news of tasks, so the events' own tallies are better. */
+static uint64_t newly_lost(struct stream *stream, uint64_t told)
+{
+    uint64_t before = stream->lost;
+
+    if (!stream->rings.knows_lost) {
+        stream->lost += told;
+    } else if (!stream->lost_is_fresh) {
+        uint64_t lost = pl_rings_lost(&stream->rings);
+
+        stream->lost = MAX(lost, before);
+    }
+    stream->lost_is_fresh = true;
+    return stream->lost - before;
 }
 
 /* Takes the next `size` bytes, or gives NULL. */
@@ -103,9 +122,14 @@ static bool decode(const struct stream *stream, const struct perf_event_header *
     const uint32_t *size = config->fields ? cut(&at, end, sizeof(*size)) : NULL;
     if (size)
         parts->data = cut(&at, end, sample->data_size = *size);
-    const uint64_t *in = stream->rings.with_cgroups ? cut(&at, end, sizeof(*in)) : NULL;
     uintptr_t reading = at ? (uintptr_t)pl_map_find_id(&stream->rings.readings, head->id) : 0;
-    if (!reading)
+    bool carries = reading && pl_bundle_carries(config->bundle, reading - 1);
+    const uint64_t *abi = carries ? cut(&at, end, sizeof(*abi)) : NULL;
+    if (abi && *abi != PERF_SAMPLE_REGS_ABI_NONE)
+        cut(&at, end, sizeof(uint64_t));
+    parts->is_32_bit = abi && *abi == PERF_SAMPLE_REGS_ABI_32;
+    const uint64_t *in = stream->rings.with_cgroups ? cut(&at, end, sizeof(*in)) : NULL;
+    if (!at || !reading)
         return false;
     *cgroup = in ? *in : 0;
     sample->reading = (uint16_t)(reading - 1);
@@ -119,6 +143,7 @@ static bool decode(const struct stream *stream, const struct perf_event_header *
 static void take_event(struct stream *stream, const struct perf_event_header *header,
                        struct pl_sample *sample)
 {
+    const struct pl_stream_config *config = stream->rings.config;
     struct pl_runner runner = {PL_RUNNER_TASK};
     struct parts parts = {0};
     struct pl_owner owner;
@@ -129,7 +154,11 @@ static void take_event(struct stream *stream, const struct perf_event_header *he
         note_loss(stream, sample->cpu, sample->mono_ns, 1);
         return;
     }
-    if (sample->pid == stream->self && stream->rings.config->without_self)
+    if (config->without_self &&
+        (sample->pid == stream->self || pl_map_find_id(&stream->own, (uint64_t)sample->pid)))
+        return;
+    if (pl_bundle_carries(config->bundle, sample->reading) &&
+        (parts.is_32_bit || !pl_bundle_route(config->bundle, sample, parts.data)))
         return;
     runner.pid = sample->pid;
     runner.tid = sample->tid;
@@ -145,6 +174,20 @@ static void take_event(struct stream *stream, const struct perf_event_header *he
     add_sample(stream, sample, &parts);
 }
 
+/* Launched commands are forked before the rings are mapped, so they are not among these. */
+static void follow_own(struct stream *stream, const struct pl_record *record)
+{
+    bool is_birth = record->type == PL_RECORD_FORK;
+
+    if (record->pid != record->tid || record->pid <= 0 ||
+        (!is_birth && record->type != PL_RECORD_EXIT))
+        return;
+    pl_map_remove_id(&stream->own, (uint64_t)record->pid);
+    if (is_birth &&
+        (record->ppid == stream->self || pl_map_find_id(&stream->own, (uint64_t)record->ppid)))
+        pl_map_add_id(&stream->own, (uint64_t)record->pid, stream);
+}
+
 static void take_news(struct stream *stream, const struct perf_event_header *header,
                       struct pl_sample *sample)
 {
@@ -154,6 +197,8 @@ static void take_news(struct stream *stream, const struct perf_event_header *hea
         return;
     record.time = sample->mono_ns;
     pl_ledger_note(stream->ledger, &record);
+    if (stream->rings.config->without_self)
+        follow_own(stream, &record);
     if (record.type == PL_RECORD_FORK && record.pid == record.tid) {
         sample->kind = PL_SAMPLE_FORK;
         sample->amount = (uint64_t)record.ppid;
@@ -178,7 +223,7 @@ static void take(void *context, const struct perf_event_header *header, int cpu,
     if (header->type == PERF_RECORD_SAMPLE) {
         take_event(stream, header, &sample);
     } else if (header->type == PERF_RECORD_LOST) {
-        note_loss(stream, cpu, time, ((const uint64_t *)(header + 1))[1]);
+        note_loss(stream, cpu, time, newly_lost(stream, ((const uint64_t *)(header + 1))[1]));
     } else if (header->type == PERF_RECORD_THROTTLE) {
         sample.kind = PL_SAMPLE_THROTTLED;
         pl_bins_flag(&stream->bins, time, time, PL_PARTIAL);
@@ -209,8 +254,13 @@ static void deliver(struct stream *stream, uint64_t time)
 
 static void drain(struct stream *stream, uint64_t until)
 {
-    if (!pl_rings_drain(&stream->rings, until, take, stream))
-        note_loss(stream, -1, MIN(until, stream->bins.limit_ns), 0);
+    stream->lost_is_fresh = stream->rings.was_full = false;
+    bool whole = pl_rings_drain(&stream->rings, until, take, stream);
+    /* The kernel tells of a loss only with the next record that it has room for. */
+    uint64_t lost = stream->rings.was_full || until == PL_NEVER ? newly_lost(stream, 0) : 0;
+
+    if (lost || !whole)
+        note_loss(stream, -1, MIN(until, stream->bins.limit_ns), lost);
 }
 
 static void emit(void *context, struct pl_batch *batch)
@@ -274,6 +324,8 @@ static int open_stream(struct pl_source *source, struct pl_error *error)
     struct pl_ids online = {0};
 
     stream->self = getpid();
+    if (config->helper_pid && pl_map_add_id(&stream->own, (uint64_t)config->helper_pid, stream))
+        return pl_no_memory(error);
     stream->in_namespace = pl_proc_in_namespace();
     stream->seeks = !of_command && config->plan->access < PL_ACCESS_CPUS;
     stream->bins = (struct pl_bins){config->spec->every_ns, config->plan->events->count,
@@ -355,13 +407,9 @@ static void restart(struct pl_source *source, uint64_t now)
 static void finish(struct pl_source *source, uint64_t end_ns)
 {
     struct stream *stream = (struct stream *)source;
-    uint64_t lost = pl_rings_lost(&stream->rings);
 
     stream->bins.limit_ns = end_ns = MAX(end_ns, stream->bins.closed_ns + 1);
     drain(stream, PL_NEVER);
-    /* The kernel tells of a loss only with the next record that it has room for. */
-    if (lost > stream->lost)
-        note_loss(stream, -1, end_ns, lost - stream->lost);
     pl_ledger_reap(stream->ledger, PL_NEVER);
     deliver(stream, end_ns);
     pl_source_peek(source, &stream->bins.peek, end_ns);
@@ -377,6 +425,7 @@ static void close_stream(struct pl_source *source)
     pl_bins_clear(&stream->bins);
     pl_ledger_free(stream->ledger);
     pl_map_clear(&stream->attached, free);
+    pl_map_clear(&stream->own, NULL);
     pl_buf_free(&stream->samples);
     pl_close(&source->fd);
 }

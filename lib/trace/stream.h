@@ -9,9 +9,11 @@
 #include "base/sample.h"
 #include "source/source.h"
 
+struct pl_bundle;
+
 struct pl_stream_config {
     bool fields, stacks, maps;
-    bool without_self; /* for events that handling a sample would cause again */
+    bool without_self; /* nor what it starts: for events that handling a sample would cause again */
     size_t ring_bytes; /* wanted for each CPU; a power of two */
     /* Sets the period, and whatever else the attr needs. Also called in the sampler thread. */
     void (*tune)(void *context, size_t reading, struct perf_event_attr *attr);
@@ -20,6 +22,7 @@ struct pl_stream_config {
     /* NULL, or it is shown each descriptor before that is enabled. */
     int (*ready)(void *context, size_t reading, int fd, struct pl_error *error);
     void *context;
+    const struct pl_bundle *bundle; /* or NULL */
 };
 
 /* Its source config has `stream` and `deliver`. */
