@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "run/trace.h"
 
-#include <event-parse.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <traceevent/event-parse.h>
 
 #include "trace/bundle.h"
 

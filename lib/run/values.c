@@ -127,12 +127,16 @@ static int find_entry(struct pl_watch *watch, struct pl_kept_value value, struct
                        LONGEST_TEXT);
     memcpy(key, value.name, name_size);
     memcpy(key + name_size, value.subject, size - name_size);
-    if ((*entry = pl_map_find(&values->entries, key, size)))
+    if ((*entry = pl_map_find(&values->entries, key, size)) &&
+        (*entry)->kept.is_total == value.is_total)
         return 0;
     struct name *name = pl_map_find_text(&values->names, value.name);
     int result = name ? 0 : add_name(watch, &value, &name, error);
     if (result)
         return result;
+    if (name->is_total != value.is_total)
+        return pl_fail(error, EINVAL, "\"%.100s\" belongs to pmu.%s; choose another name",
+                       value.name, name->is_total ? "count" : "gauge");
     if (pl_map_count(&values->entries) < watch->spec.max_series || !value.subject[0] ||
         !strcmp(value.subject, "other"))
         return (*entry = add_entry(watch, name, key, size)) ? 0 : pl_no_memory(error);
@@ -159,9 +163,6 @@ int pl_values_put(struct pl_watch *watch, const struct pl_kept_value *value, str
     int result = find_entry(watch, *value, &entry, error);
     if (result)
         return result;
-    if (entry->kept.is_total != value->is_total)
-        return pl_fail(error, EINVAL, "\"%.100s\" belongs to pmu.%s; choose another name",
-                       value->name, value->is_total ? "gauge" : "count");
     entry->kept.value = value->value + (value->is_total ? entry->kept.value : 0);
     return 0;
 }
