@@ -99,6 +99,9 @@ static int open_members(struct pl_group *group, const struct perf_event_attr *at
         attr.size = sizeof(attr);
         attr.read_format |=
             PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+        /* A group's read gives the losses of its last inherited copy, which are always 0. */
+        if (attr.read_format & PERF_FORMAT_LOST)
+            attr.read_format &= ~(uint64_t)PERF_FORMAT_GROUP;
         /* A member that joins a running group may count nothing until its task next switches. */
         attr.disabled = i == 0;
         attr.pinned = i == 0 && pinned;

@@ -224,7 +224,7 @@ int pl_rings_attach(struct pl_rings *rings, int pid, bool is_command, struct pl_
 static uint64_t lost_by(const struct pl_rings *rings, const struct pl_opened *opened)
 {
     struct {
-        uint64_t members, enabled, running, count, lost;
+        uint64_t count, enabled, running, lost;
     } values;
 
     return opened->samples && rings->knows_lost &&

@@ -65,7 +65,7 @@ def test_each_call_is_seen_once_and_in_order_across_cpus(lab):
 def test_seen_and_lost_add_up(lab, more):
     monitor = lab.start(trace("n = n + 1", output=Code('pmu.csv "out.csv"')) + STATS, "--", "sh", "-c",
                         f"mkfifo go; echo >ready; read x <go; {lab.program()} pin "
-                        f"{min(os.sched_getaffinity(0))} work 200000; echo >done; read x <go; "
+                        f"{min(os.sched_getaffinity(0))} + work 200000; echo >done; read x <go; "
                         f"{lab.program()} work {more}")
     monitor.until(lambda: lab.read("ready"), "the command")
     monitor.pause()
@@ -92,7 +92,7 @@ def test_a_filter_leaves_out_events_that_lack_its_field(lab):
 @pytest.mark.parametrize("keys, status, said", [
     ({"filter": "fd == 1 && !(cuont > 1)"}, 2, r'no field "cuont".* are __syscall_nr, fd, buf, count'),
     ({"filter": "fd = = 1"}, 1, r"the kernel refuses .* fd, buf, count"),
-    ({"event": "syscalls:sys_enter_getpp*", "filter": "fd == 1"}, 2, "no event of .* has all its fields"),
+    ({"event": "syscalls:sys_enter_getp[gp]id", "filter": "fd == 1"}, 2, "no event of .* has all its fields"),
     ({"event": "page-faults"}, 2, "is no tracepoint"),
     ({"event": "sched:switch"}, 2, "sched:sched_switch"),
 ])
