@@ -1,4 +1,4 @@
--- The bytes that each program sends and receives through IP sockets, less headers. Linux 6.3 or later.
+-- The bytes that each program sends and receives through IP sockets. It needs Linux 6.3.
 -- In collectd: HOST/pmulua-net_PROGRAM/derive-sent and derive-received.
 --   pmulua -d 10s net-bytes.lua
 local pmu = require "pmulua"

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "source/hotplug.h"
 #include "source/ledger.h"
 #include "target/processes.h"
 #include "trace/bundle.h"
@@ -21,7 +22,9 @@
 struct stream {
     struct pl_source source;
     struct pl_rings rings;
-    struct pl_ids cpus;
+    struct pl_ids cpus; /* those that have been online since the start */
+    struct pl_hotplug hotplug;
+    bool misses_cpu, told_of_cpu;
     struct pl_bins bins;
     struct pl_ledger *ledger;
     struct pl_map attached; /* by pid, the same again; also those that were refused */
@@ -269,6 +272,8 @@ static void emit(void *context, struct pl_batch *batch)
 
     if (pl_ledger_has_target(stream->ledger, batch))
         batch->flags |= PL_PRESENT;
+    if (stream->misses_cpu)
+        batch->flags |= PL_PARTIAL;
     stream->source.config.emit(stream->source.config.context, batch);
 }
 
@@ -323,6 +328,7 @@ static int open_stream(struct pl_source *source, struct pl_error *error)
                       !config->spec->target.cpus.count;
     struct pl_ids online = {0};
 
+    pl_hotplug_open(&stream->hotplug);
     stream->self = getpid();
     if (config->helper_pid && pl_map_add_id(&stream->own, (uint64_t)config->helper_pid, stream))
         return pl_no_memory(error);
@@ -373,6 +379,31 @@ static void begin(struct pl_source *source, uint64_t now)
     schedule(stream, now);
 }
 
+/* The events of a CPU that went offline stay dead, and a new one has none. */
+static void review_cpus(struct stream *stream)
+{
+    const struct pl_source_config *config = &stream->source.config;
+    struct pl_ids online = {0};
+    struct pl_error ignored;
+
+    if (!pl_plan_cpus(config->spec, &online, &ignored) && online.count) {
+        for (size_t i = stream->cpus.count; i-- > 0;) {
+            if (pl_ids_has(&online, stream->cpus.items[i]))
+                pl_ids_remove(&online, stream->cpus.items[i]);
+            else
+                pl_ids_remove(&stream->cpus, stream->cpus.items[i]);
+        }
+        stream->misses_cpu = online.count;
+        if (online.count && !stream->told_of_cpu)
+            pl_log(config->log, PMULUA_WARNING,
+                   "%s: CPU %u has come online and is not sampled, so rows are flagged "
+                   "\"partial\"; start again to include it",
+                   config->spec->name, online.items[0]);
+        stream->told_of_cpu |= stream->misses_cpu;
+    }
+    pl_ids_clear(&online);
+}
+
 static void serve(struct pl_source *source, uint64_t now)
 {
     struct stream *stream = (struct stream *)source;
@@ -386,6 +417,8 @@ static void serve(struct pl_source *source, uint64_t now)
         pl_ledger_tend(stream->ledger, settled);
         pl_ledger_reap(stream->ledger, pl_minus(settled, SETTLING));
         seek_and_warn(stream);
+        if (pl_hotplug_poll(&stream->hotplug, now))
+            review_cpus(stream);
         schedule(stream, now);
     }
     deliver(stream, settled);
@@ -421,6 +454,7 @@ static void close_stream(struct pl_source *source)
     struct stream *stream = (struct stream *)source;
 
     pl_rings_close(&stream->rings);
+    pl_hotplug_close(&stream->hotplug);
     pl_ids_clear(&stream->cpus);
     pl_bins_clear(&stream->bins);
     pl_ledger_free(stream->ledger);

@@ -4,6 +4,7 @@
 import json
 import os
 import re
+import subprocess
 import sys
 
 import pytest
@@ -76,13 +77,14 @@ def test_seen_and_lost_add_up(lab, more):
     (lab.folder / "go").write_text("\n")
     seen, events, lost = numbers(monitor.wait())
     shell = seen + lost - 200_000 - more  # it asks for its parent once, or not at all
-    assert seen == events == total(lab.rows(), SYSCALL) and lost > 0 and shell in (0, 1)
+    assert seen == events == sum(row[SYSCALL] or 0 for row in lab.rows())
+    assert lost > 0 and shell in (0, 1)
     assert f"{seen} events were seen, and {lost} lost" in monitor.stderr
     assert any("lost" in row["flags"] for row in lab.rows())
 
 
 def test_a_filter_leaves_out_events_that_lack_its_field(lab):
-    done = lab.run(trace("print(e.event, e.fields.fd)", event="syscalls:sys_enter_fc[h]*", filter="fd == 777"),
+    done = lab.run(trace("print(e.event, e.fields.fd)", event="syscalls:sys_enter_fch*", filter="fd == 777"),
                    *python("import os; os.dup2(os.open('.', 0), 777); os.fchdir(777); os.fchdir(3)"))
     assert done.stdout == "syscalls:sys_enter_fchdir\t777\n"
     assert "such as syscalls:sys_enter_fchmodat, lack a field of the filter" in done.stderr
@@ -146,6 +148,21 @@ def test_rows_come_while_the_handler_is_behind(lab):
     calls = job.do("busy 300")
     monitor.until(lambda: monitor.stdout, "a row")
     assert numbers(monitor.stop())[0] < calls
+
+
+def test_a_cpu_that_comes_online_is_told_of(lab):
+    """Only its own view of the list of CPUs changes."""
+    online = "/sys/devices/system/cpu/online"
+    if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode:
+        pytest.skip("cannot make a mount namespace")
+    first = min(os.sched_getaffinity(0))
+    lab.write("online", f"{first}\n")
+    monitor = lab.start(trace(every="10ms", output=Code('pmu.csv "out.csv"')), under=[
+        "unshare", "-m", "sh", "-c", f'mount --bind online {online} && exec "$@"', "sh"])
+    with (lab.folder / "online").open("r+") as file:
+        file.write(f"{first}-{first + 1}\n")
+    monitor.says(f"CPU {first + 1} has come online")
+    assert "partial" in monitor.finish()[-1]["flags"]
 
 
 HANDLERS = '''
