@@ -282,7 +282,7 @@ int report_write_summary(struct pl_tape *tape, const struct cli_selection *selec
                          FILE *out, struct pl_error *error)
 {
     struct summary summary = {tape, selection, top, width_of(out), .out = out};
-    struct pl_entry entry;
+    struct pl_entry entry = {0};
 
     if (!tape->run_count)
         return pl_fail(error, ENODATA, "%.500s holds no run", tape->path);
