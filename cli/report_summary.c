@@ -282,13 +282,13 @@ int report_write_summary(struct pl_tape *tape, const struct cli_selection *selec
                          FILE *out, struct pl_error *error)
 {
     struct summary summary = {tape, selection, top, width_of(out), .out = out};
-    struct pl_entry entry = {0};
+    struct pl_entry entry;
 
     if (!tape->run_count)
         return pl_fail(error, ENODATA, "%.500s holds no run", tape->path);
     cli_progress_begin(&summary.progress, "reading", NULL);
     int result = hot_read(&summary.hot, tape, selection, NULL, NULL, error);
-    if (!result)
+    if (result >= 0)
         result = tape->ops->next(tape, &entry, error);
     for (; result >= 0 && summary.run < tape->run_count; summary.run++) {
         bool whole = begin_run(&summary);
