@@ -128,6 +128,8 @@ pmulua_itt_so_CFLAGS = $(AM_CFLAGS) -fPIC
 pmulua_itt_so_LDFLAGS = -Wc,-shared -Wl,-z,now -Wl,-z,nodelete
 endif
 
+include plugins/perf/perf.mk
+
 ## Tests and benchmarks
 
 include tests/tools/tools.mk

@@ -18,11 +18,12 @@ import regions
 import startup
 import stream
 import top
+import trace
 from common import Bench
 
 BENCHMARKS = {"cost": cost.run, "latency": latency.run, "startup": startup.run,
               "recording": recording.run, "page": page.run, "stream": stream.run, "top": top.run,
-              "regions": regions.run}
+              "regions": regions.run, "trace": trace.run}
 
 
 def main() -> int:

@@ -189,10 +189,23 @@
 ---@field on_row? fun(s: pmulua.Row)
 ---@field on_interval? fun(rows: pmulua.Row[], interval: pmulua.Interval)
 
+---@class pmulua.Event
+---@field time number
+---@field mono_ns integer
+---@field pid? integer
+---@field tid? integer
+---@field cpu? integer
+---@field name string the process's
+---@field thread string
+---@field event string
+---@field fields table<string, any> integers, strings and lists of integers
+---@field text string
+---@field has fun(self: pmulua.Event, field: string): boolean
+
 ---@class pmulua.TraceKeys
 ---@field event string|string[] tracepoints, or globs of them
 ---@field filter? string in the kernel's syntax
----@field on_event? fun(e: any)
+---@field on_event? fun(e: pmulua.Event)
 ---@field name? string
 ---@field process? pmulua.Process|pmulua.Process[]
 ---@field cgroup? string|string[]

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "rule/roster.h"
+#include "run/perf_script.h"
 #include "run/replay.h"
 #include "run/values.h"
 
@@ -129,7 +130,9 @@ static int fill_watch(struct pl_watch *watch)
     int result = settle_name(session, &watch->spec);
     if (!result)
         result = settle_target(session, &watch->spec);
-    if (!result)
+    if (!result && session->perf_script)
+        result = pl_perf_script_admit(watch, error);
+    else if (!result)
         result = session->replay ? pl_replay_declare(watch, per_given, error)
                                  : pl_columns_make(watch, error);
     if (!result && session->host == PMULUA_HOST_DAEMON)
@@ -261,6 +264,12 @@ static int list_actions(struct pl_watch *watch, const struct pl_action_specs *ac
 
 int pl_declare_end(struct pmulua_session *session, const char *path)
 {
+    if (session->perf_script) {
+        int sealed = pl_perf_script_seal(session, path);
+
+        session->sealed = true;
+        return sealed;
+    }
     session->sealed = true;
     if (!session->watch_count)
         return pl_fail(&session->error, EINVAL,

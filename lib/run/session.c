@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "run/perf_script.h"
 #include "run/replay.h"
 
 enum {
@@ -79,6 +80,7 @@ void pmulua_session_free(struct pmulua_session *session)
     for (size_t i = 0; i < session->sink_count; i++)
         pl_sink_free(session->sinks[i]);
     pl_replay_free(session->replay);
+    pl_perf_script_free(session->perf_script);
     pl_exec_free(session->exec);
     pl_control_close(session->control);
     free(session->control_path);
@@ -183,6 +185,8 @@ int pmulua_session_set_command(struct pmulua_session *session, char *const argv[
 
 struct pl_moment pl_session_now(const struct pmulua_session *session)
 {
+    if (session->perf_script)
+        return pl_perf_script_now(session->perf_script);
     return session->replay ? pl_replay_now(session->replay)
                            : (struct pl_moment){pl_clock(CLOCK_REALTIME), pl_now()};
 }

@@ -20,6 +20,7 @@
 
 struct pl_event_call;
 struct pl_head;
+struct pl_perf_script;
 struct pl_replay;
 struct pl_switch;
 struct pl_values;
@@ -182,7 +183,8 @@ struct pmulua_session {
     /* See hosted.h. */
     bool hosted;
     int done_bell;
-    struct pl_replay *replay; /* see replay.h */
+    struct pl_replay *replay;           /* see replay.h */
+    struct pl_perf_script *perf_script; /* see perf_script.h */
 
     const struct pl_script_ops *script_ops;
     void *script;

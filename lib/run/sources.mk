@@ -38,6 +38,10 @@ libpmulua_la_SOURCES += \
 	%D%/profile_names.h \
 	%D%/profile_period.c \
 	%D%/profile_period.h \
+	%D%/perf_script.c \
+	%D%/perf_script.h \
+	%D%/perf_script_trace.c \
+	%D%/perf_script_trace.h \
 	%D%/queue.c \
 	%D%/queue.h \
 	%D%/regions.c \

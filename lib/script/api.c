@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "rule/metric.h"
+#include "run/perf_script.h"
 #include "run/profile.h"
 #include "run/regions.h"
 #include "run/replay.h"
@@ -72,13 +73,19 @@ static int new_regions(lua_State *lua)
 
 static int new_trace(lua_State *lua)
 {
-    return declare(lua, "pmu.trace", pl_declare_trace);
+    return declare(lua, "pmu.trace",
+                   session_of(lua)->perf_script ? pl_perf_script_declare : pl_declare_trace);
 }
 
 static struct pl_watch *watch_at(lua_State *lua, const char *method)
 {
     struct pl_watch **watch = luaL_testudata(lua, 1, WATCH);
 
+    if (watch && session_of(lua)->perf_script)
+        luaL_error(lua,
+                   "watch:%s needs rows, and perf script gives a trace only its events; "
+                   "count in a handler, and raise alerts with pmu.emit",
+                   method);
     if (watch)
         return *watch;
     luaL_error(lua, "%s is a method; write watch:%s with a colon", method, method);

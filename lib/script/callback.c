@@ -40,7 +40,7 @@ static bool run(struct pl_script *script, lua_CFunction body, struct call *call,
                 const char *role)
 {
     uint64_t key = (uint64_t)call->function;
-    const char *fault = pl_map_find_id(&script->faults, key);
+    const char *fault = script->faults.head ? pl_map_find_id(&script->faults, key) : NULL;
     struct pl_error error;
 
     if (fault == &disabled)

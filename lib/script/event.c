@@ -5,13 +5,20 @@
  */
 #include "script/event.h"
 
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/suggest.h"
+#include "run/perf_script.h"
+
+/*
+ * Lua collects whenever its heap has doubled, which for a small script would be every hundred
+ * events. So many bytes, never touched, space that out.
+ */
+#define BALLAST (512 << 10)
 
 struct event {
     const struct pl_tracepoint *tracepoint;
+    const struct names *keys;
+    bool has_fields;         /* as its user value */
     struct pl_sample sample; /* its parts follow */
 };
 
@@ -42,11 +49,42 @@ static void set_methods(lua_State *lua, const char *name, const luaL_Reg *method
     lua_setfield(lua, -2, "__metatable");
 }
 
-/* The number that the upvalue has for the key at index 2, or -1. */
-static lua_Integer number_of_key(lua_State *lua)
+/* The names that __index knows. Lua keeps one copy of a short string, so its address will do. */
+struct names {
+    size_t count;
+    const char *texts[];
+};
+
+/* Pushes a userdata, which keeps the strings alive once `set_name` has given them. */
+static struct names *push_names(lua_State *lua, size_t count)
 {
-    lua_pushvalue(lua, 2);
-    return lua_rawget(lua, lua_upvalueindex(1)) == LUA_TNIL ? -1 : lua_tointeger(lua, -1);
+    struct names *names =
+        lua_newuserdatauv(lua, sizeof(*names) + count * sizeof(char *), (int)count);
+
+    names->count = count;
+    return names;
+}
+
+static void set_name(lua_State *lua, struct names *names, size_t index, const char *text)
+{
+    names->texts[index] = lua_pushstring(lua, text);
+    lua_setiuservalue(lua, -2, (int)index + 1);
+}
+
+/* Where the key at index 2 is among the names, or -1. */
+static inline int number_of_key(lua_State *lua, const struct names *names)
+{
+    const char *key = lua_tostring(lua, 2);
+
+    for (size_t i = 0; i < names->count; i++) {
+        if (names->texts[i] == key)
+            return (int)i;
+    }
+    for (size_t i = 0; key && i < names->count; i++) {
+        if (!strcmp(names->texts[i], key))
+            return (int)i;
+    }
+    return -1;
 }
 
 static int refuse_change(lua_State *lua)
@@ -91,7 +129,7 @@ static int index_fields(lua_State *lua)
 {
     const struct event *event = event_of_fields(lua, 1);
     const struct pl_tracepoint *tracepoint = event->tracepoint;
-    lua_Integer index = number_of_key(lua);
+    int index = number_of_key(lua, lua_touserdata(lua, lua_upvalueindex(1)));
 
     if (index >= 0) {
         push_value(lua, event, (size_t)index);
@@ -150,25 +188,21 @@ static void push_fields_metatable(lua_State *lua, const struct pl_tracepoint *tr
         return;
     lua_pop(lua, 1);
     lua_newtable(lua);
-    lua_newtable(lua);
-    /* Backwards, so that an event's own field wins over a common one of that name. */
-    for (size_t i = tracepoint->count_with_common; i--;) {
-        lua_pushinteger(lua, (lua_Integer)i);
-        lua_setfield(lua, -2, tracepoint->fields[i].name);
-    }
+    struct names *names = push_names(lua, tracepoint->count_with_common);
+    for (size_t i = 0; i < names->count; i++)
+        set_name(lua, names, i, tracepoint->fields[i].name);
     set_methods(lua, "fields", methods);
     lua_pushvalue(lua, -1);
     lua_rawsetp(lua, LUA_REGISTRYINDEX, tracepoint);
 }
 
 /* The event at `index` and its fields keep each other alive. */
-static void push_fields(lua_State *lua, int index)
+static void push_fields(lua_State *lua, int index, struct event *event)
 {
-    const struct event *event = lua_touserdata(lua, index);
-
-    if (lua_getiuservalue(lua, index, 1) != LUA_TNIL)
+    if (event->has_fields) {
+        lua_getiuservalue(lua, index, 1);
         return;
-    lua_pop(lua, 1);
+    }
     *(const struct event **)lua_newuserdatauv(lua, sizeof(const void *), 1) = event;
     push_fields_metatable(lua, event->tracepoint);
     lua_setmetatable(lua, -2);
@@ -176,6 +210,7 @@ static void push_fields(lua_State *lua, int index)
     lua_setiuservalue(lua, -2, 1);
     lua_pushvalue(lua, -1);
     lua_setiuservalue(lua, index, 1);
+    event->has_fields = true;
 }
 
 static void push_text(lua_State *lua, const struct event *event)
@@ -194,7 +229,7 @@ static void push_text(lua_State *lua, const struct event *event)
 
 static int has_field(lua_State *lua)
 {
-    lua_rawgetp(lua, LUA_REGISTRYINDEX, keys);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, pl_script_of(lua)->event_metatable);
     if (!lua_getmetatable(lua, 1) || !lua_rawequal(lua, -1, -2) || lua_type(lua, 2) != LUA_TSTRING)
         return luaL_error(lua, "has is a method that takes a field's name; write e:has \"fd\"");
     const struct pl_tracepoint *tracepoint = ((struct event *)lua_touserdata(lua, 1))->tracepoint;
@@ -214,15 +249,23 @@ static void push_id(lua_State *lua, int id)
         lua_pushinteger(lua, id);
 }
 
-static void push_key(lua_State *lua, int index, size_t key)
+static void push_time(lua_State *lua, const struct pl_sample *sample)
 {
-    const struct event *event = lua_touserdata(lua, index);
+    struct pmulua_session *session = pl_script_of(lua)->session;
+
+    if (session->perf_script)
+        pl_perf_script_doubt_time(session);
+    lua_pushnumber(lua, (double)sample->unix_ns / PL_SECOND);
+}
+
+static inline void push_key(lua_State *lua, int index, struct event *event, size_t key)
+{
     const struct pl_sample *sample = &event->sample;
 
     if (key == FIELDS)
-        push_fields(lua, index);
+        push_fields(lua, index, event);
     else if (key == TIME)
-        lua_pushnumber(lua, (double)sample->unix_ns / PL_SECOND);
+        push_time(lua, sample);
     else if (key == MONO)
         lua_pushinteger(lua, (lua_Integer)sample->mono_ns);
     else if (key == PID || key == TID || key == CPU)
@@ -241,10 +284,11 @@ static void push_key(lua_State *lua, int index, size_t key)
 
 static int index_event(lua_State *lua)
 {
-    lua_Integer key = number_of_key(lua);
+    struct event *event = lua_touserdata(lua, 1);
+    int key = number_of_key(lua, event->keys);
 
     if (key >= 0) {
-        push_key(lua, 1, (size_t)key);
+        push_key(lua, 1, event, (size_t)key);
         return 1;
     }
     struct pl_suggest suggest = {.word = luaL_tolstring(lua, 2, NULL)};
@@ -258,7 +302,7 @@ static int next_key(lua_State *lua)
 {
     for (size_t key; (key = advance(lua)) < HAS; lua_pop(lua, 2)) {
         lua_pushstring(lua, keys[key]);
-        push_key(lua, lua_upvalueindex(1), key);
+        push_key(lua, lua_upvalueindex(1), lua_touserdata(lua, lua_upvalueindex(1)), key);
         if (!lua_isnil(lua, -1))
             return 2;
     }
@@ -272,14 +316,15 @@ static int walk_event(lua_State *lua)
 
 static int show_event(lua_State *lua)
 {
-    push_key(lua, 1, EVENT);
-    lua_pushliteral(lua, ": ");
-    push_key(lua, 1, TEXT);
-    lua_concat(lua, 3);
+    const struct event *event = lua_touserdata(lua, 1);
+
+    lua_pushfstring(lua, "%s: ", event->tracepoint->name);
+    push_text(lua, event);
+    lua_concat(lua, 2);
     return 1;
 }
 
-static void push_event_metatable(lua_State *lua)
+static void push_event_metatable(lua_State *lua, struct pl_script *script)
 {
     static const luaL_Reg methods[] = {{"__index", index_event},
                                        {"__newindex", refuse_change},
@@ -287,140 +332,84 @@ static void push_event_metatable(lua_State *lua)
                                        {"__tostring", show_event},
                                        {0}};
 
-    if (lua_rawgetp(lua, LUA_REGISTRYINDEX, keys) != LUA_TNIL)
+    if (script->event_keys) {
+        lua_rawgeti(lua, LUA_REGISTRYINDEX, script->event_metatable);
         return;
-    lua_pop(lua, 1);
-    lua_newtable(lua);
-    lua_createtable(lua, 0, 4 * KEYS);
-    for (int i = 0; i < KEYS; i++) {
-        lua_pushinteger(lua, i);
-        lua_setfield(lua, -2, keys[i]);
     }
+    lua_newtable(lua);
+    struct names *names = push_names(lua, KEYS);
+    for (size_t i = 0; i < KEYS; i++)
+        set_name(lua, names, i, keys[i]);
+    lua_newuserdatauv(lua, BALLAST, 0);
+    lua_setfield(lua, LUA_REGISTRYINDEX, "pmulua.ballast");
     set_methods(lua, "event", methods);
     lua_pushvalue(lua, -1);
-    lua_rawsetp(lua, LUA_REGISTRYINDEX, keys);
+    script->event_metatable = luaL_ref(lua, LUA_REGISTRYINDEX);
+    script->event_keys = names;
 }
 
 static void push_event(lua_State *lua, const struct pl_event_call *call)
 {
+    struct pl_script *script = pl_script_of(lua);
     size_t before = offsetof(struct event, sample);
-    char *event = lua_newuserdatauv(lua, before + call->sample->size, 1);
+    struct event *event = lua_newuserdatauv(lua, before + call->sample->size, 1);
 
-    ((struct event *)event)->tracepoint = call->tracepoint;
-    memcpy(event + before, call->sample, call->sample->size);
-    push_event_metatable(lua);
+    push_event_metatable(lua, script);
+    event->tracepoint = call->tracepoint;
+    event->keys = script->event_keys;
+    event->has_fields = false;
+    memcpy((char *)event + before, call->sample, call->sample->size);
     lua_setmetatable(lua, -2);
 }
 
 /* As perf's Python handlers get them, with the event in the place of the context. */
 static void push_positional(lua_State *lua, int index, enum pl_handler handler)
 {
-    const struct event *event = lua_touserdata(lua, index);
+    struct event *event = lua_touserdata(lua, index);
     const struct pl_tracepoint *tracepoint = event->tracepoint;
 
     luaL_checkstack(lua, (int)tracepoint->count + LUA_MINSTACK, "too many fields");
     lua_pushstring(lua, tracepoint->handler);
     lua_insert(lua, index++);
     if (handler == PL_HANDLER_UNHANDLED) {
-        push_fields(lua, index);
+        push_fields(lua, index, event);
         return;
     }
-    push_key(lua, index, CPU);
+    push_key(lua, index, event, CPU);
     lua_pushinteger(lua, (lua_Integer)(event->sample.mono_ns / PL_SECOND));
     lua_pushinteger(lua, (lua_Integer)(event->sample.mono_ns % PL_SECOND));
-    push_key(lua, index, TID);
-    push_key(lua, index, THREAD);
+    push_key(lua, index, event, TID);
+    push_key(lua, index, event, THREAD);
     lua_pushnil(lua); /* the call chain */
     for (size_t i = 0; i < tracepoint->count; i++)
         push_value(lua, event, i);
 }
 
-void pl_script_call_handler(lua_State *lua, const struct pl_event_call *call)
+/* Of the function on top of the stack. */
+static int count_parameters(lua_State *lua, int handle)
 {
-    int function = lua_gettop(lua);
+    struct pl_script *script = pl_script_of(lua);
     lua_Debug shape;
 
-    shape.nparams = 0;
-    if (call->handler != PL_HANDLER_ON_EVENT) {
-        lua_pushvalue(lua, function);
+    if (script->last_handler != handle) {
+        lua_pushvalue(lua, -1);
         lua_getinfo(lua, ">u", &shape);
+        script->last_handler = handle;
+        script->last_parameters = shape.nparams;
     }
+    return script->last_parameters;
+}
+
+void pl_script_call_handler(lua_State *lua, const struct pl_event_call *call)
+{
+    bool positional =
+        call->handler != PL_HANDLER_ON_EVENT && count_parameters(lua, call->function) > 1;
+    int function = positional ? lua_gettop(lua) : 0;
+
     push_event(lua, call);
-    if (shape.nparams > 1)
+    if (positional)
         push_positional(lua, function + 1, call->handler);
-    lua_call(lua, lua_gettop(lua) - function, 0);
-}
-
-struct lookup {
-    const char *name;
-    int function;
-    struct pl_strings *names;
-};
-
-/* Raw, because a script may have made it an error to read a global that is not there. */
-static int find_global(lua_State *lua)
-{
-    struct lookup *lookup = lua_touserdata(lua, 1);
-
-    luaL_getsubtable(lua, LUA_REGISTRYINDEX, "pmulua.handlers");
-    lua_pushglobaltable(lua);
-    lua_pushstring(lua, lookup->name);
-    if (lua_rawget(lua, 3) != LUA_TFUNCTION)
-        return 0;
-    /* One handle for each function, so that its errors are reported once. */
-    lua_pushvalue(lua, 4);
-    if (lua_rawget(lua, 2) == LUA_TNUMBER) {
-        lookup->function = (int)lua_tointeger(lua, -1);
-        return 0;
-    }
-    lua_copy(lua, 4, 5);
-    lookup->function = luaL_ref(lua, LUA_REGISTRYINDEX);
-    lua_pushinteger(lua, lookup->function);
-    lua_rawset(lua, 2);
-    return 0;
-}
-
-int pl_script_global(void *script, const char *name)
-{
-    struct lookup lookup = {.name = name};
-    struct pl_error error;
-
-    if (!pl_script_protect(script, find_global, &lookup, &error)) {
-        struct pmulua_session *session = ((struct pl_script *)script)->session;
-
-        session->script_errors++;
-        pl_log(&session->log, PMULUA_ERROR, "cannot look for %s: %s", name, error.text);
-    }
-    return lookup.function;
-}
-
-static int list_handlers(lua_State *lua)
-{
-    struct lookup *lookup = lua_touserdata(lua, 1);
-
-    lua_pushglobaltable(lua);
-    for (lua_pushnil(lua); lua_next(lua, 2); lua_pop(lua, 1)) {
-        if (lua_type(lua, -2) != LUA_TSTRING || !lua_isfunction(lua, -1))
-            continue;
-        const char *name = lua_tostring(lua, -2), *joint = strstr(name, "__");
-        if (joint && joint != name && joint[2] && pl_strings_add(lookup->names, name))
-            return luaL_error(lua, "out of memory");
-    }
-    return 0;
-}
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-int pl_script_handlers(void *script, struct pl_strings *names, struct pl_error *error)
-{
-    if (!pl_script_protect(script, list_handlers, &(struct lookup){.names = names}, error))
-        return -ENOMEM;
-    if (names->count)
-        qsort(names->items, names->count, sizeof(*names->items), compare_names);
-    return 0;
+    lua_call(lua, positional ? lua_gettop(lua) - function : 1, 0);
 }
 
 int pl_script_emit(struct pl_script *script, const struct pl_value *table, struct pl_error *error)

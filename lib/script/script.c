@@ -13,6 +13,8 @@
 
 enum {
     MOST_BYTES = 256 << 20,
+    MOST_SPARE_BYTES = 2 << 20,
+    GRAIN = 16,
     LARGEST_SCRIPT = 4 << 20,
     MOST_INSTRUCTIONS = 200000000,
     HOOK_STEP = 10000,
@@ -24,19 +26,53 @@ enum {
 /* The standard library in scripts/, as the arrays `guard` and `pmulua`. */
 #include "script/prelude.inc"
 
+/* The collector frees events by the thousand, which overflows malloc's own quick lists. */
+static void give_back(struct pl_script *script, void *block, size_t size)
+{
+    size_t grains = (size + GRAIN - 1) / GRAIN;
+
+    if (!block || grains >= PL_SPARE_SIZES || script->spare_bytes > MOST_SPARE_BYTES) {
+        free(block);
+        return;
+    }
+    *(void **)block = script->spare_blocks[grains];
+    script->spare_blocks[grains] = block;
+    script->spare_bytes += grains * GRAIN;
+}
+
+static void *resize(struct pl_script *script, void *block, size_t size)
+{
+    size_t grains = (size + GRAIN - 1) / GRAIN;
+
+    if (block || grains >= PL_SPARE_SIZES || !script->spare_blocks[grains])
+        return realloc(block, grains * GRAIN);
+    block = script->spare_blocks[grains];
+    script->spare_blocks[grains] = *(void **)block;
+    script->spare_bytes -= grains * GRAIN;
+    return block;
+}
+
+static void free_spares(struct pl_script *script)
+{
+    for (size_t i = 0; i < PL_SPARE_SIZES; i++) {
+        for (void *block; (block = script->spare_blocks[i]); free(block))
+            script->spare_blocks[i] = *(void **)block;
+    }
+}
+
 static void *allocate(void *context, void *block, size_t old_size, size_t size)
 {
     struct pl_script *script = context;
 
     old_size = block ? old_size : 0;
     if (size == 0) {
-        free(block);
+        give_back(script, block, old_size);
         script->bytes -= old_size;
         return NULL;
     }
     if (size > old_size && size - old_size > MOST_BYTES - script->bytes)
         return NULL;
-    block = realloc(block, size);
+    block = resize(script, block, size);
     if (block)
         script->bytes += size - old_size;
     return block;
@@ -144,6 +180,7 @@ bool pl_script_close(void *context)
     }
     pl_map_clear(&script->faults, NULL);
     pl_buf_free(&script->printed);
+    free_spares(script);
     free(script);
     return true;
 }
@@ -316,7 +353,7 @@ int pmulua_session_load(struct pmulua_session *session, const char *path, char *
             pl_error_prefix(&session->error, "%s: ", path);
         return result;
     }
-    result = pl_traces_settle(session, path);
+    result = session->perf_script ? 0 : pl_traces_settle(session, path);
     if (!result)
         result = pl_declare_end(session, path);
     session->loaded = !result;

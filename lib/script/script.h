@@ -8,6 +8,10 @@
 
 #include "run/session.h"
 
+enum {
+    PL_SPARE_SIZES = 32
+};
+
 struct pl_script {
     lua_State *lua;
     struct pmulua_session *session;
@@ -22,7 +26,12 @@ struct pl_script {
     struct pl_occasion occasion;
     const struct pl_sample *sample; /* that a handler is being called with */
     struct pl_buf printed;          /* an event's text, where an error cannot leak it */
-    bool read_missing;              /* that metric has read a missing value */
+    const void *event_keys;         /* NULL until the first event */
+    int event_metatable, last_handler, last_parameters;
+    /* Small blocks that Lua has freed, by size. Each starts with the next one's address. */
+    void *spare_blocks[PL_SPARE_SIZES];
+    size_t spare_bytes;
+    bool read_missing; /* that metric has read a missing value */
 };
 
 static inline struct pl_script *pl_script_of(lua_State *lua)

@@ -6,6 +6,7 @@ libpmulua_la_SOURCES += \
 	%D%/deadline.h \
 	%D%/event.c \
 	%D%/event.h \
+	%D%/event_globals.c \
 	%D%/row.c \
 	%D%/script.c \
 	%D%/script.h \

@@ -217,7 +217,10 @@ bool pl_tracepoint_fits(const struct pl_tracepoint *tracepoint, const void *data
         return false;
     memcpy(&id, data, sizeof(id));
     for (size_t i = 0; i < tracepoint->count_with_common; i++) {
-        if (!pl_trace_field_find(&tracepoint->fields[i], data, size, &length))
+        const struct pl_trace_field *field = &tracepoint->fields[i];
+
+        if (field->place == PL_TRACE_FIXED ? (uint64_t)field->offset + field->size > size
+                                           : !pl_trace_field_find(field, data, size, &length))
             return false;
     }
     return id == tracepoint->id;

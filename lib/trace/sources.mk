@@ -3,6 +3,8 @@ libpmulua_la_SOURCES += \
 	%D%/bundle.h \
 	%D%/fields.c \
 	%D%/fields.h \
+	%D%/fields_filter.c \
+	%D%/fields_filter.h \
 	%D%/fields_tracefs.c \
 	%D%/region_calls.c \
 	%D%/region_calls.h \

@@ -111,6 +111,6 @@ def test_includes_point_one_way():
             folder = name.split("/")[0]
             if (layer and folder in LAYERS and folder not in (layer, "base", *LAYERS[layer])
                     or name in ("lua.h", "lauxlib.h", "lualib.h") and layer != "script"
-                    or folder in ("perf", "internal") and path.name != "libperf.c"):
+                    or folder in ("perf", "internal") and path.name not in ("libperf.c", "dlfilter.c")):
                 wrong.append(f"{path} includes {name}")
     assert wrong == []
