@@ -152,7 +152,7 @@ static void drop_copies(struct pl_tracepoint *tracepoint)
         tracepoint->count--;
         memmove(&tracepoint->fields[i], &tracepoint->fields[i + 1],
                 (--tracepoint->count_with_common - i) * sizeof(*tracepoint->fields));
-        tracepoint->event->flags |= TEP_EVENT_FL_FAILED; /* its printed form needs them */
+        tracepoint->event->flags |= (int)TEP_EVENT_FL_FAILED; /* its printed form needs them */
     }
 }
 
