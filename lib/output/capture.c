@@ -48,7 +48,9 @@ struct capture {
 
 static struct pl_sink *make(void)
 {
-    return calloc(1, sizeof(struct capture));
+    struct capture *capture = calloc(1, sizeof(*capture));
+
+    return (struct pl_sink *)capture;
 }
 
 void pl_capture_remember(struct pl_sink *sink, uint64_t before_ns)

@@ -160,7 +160,7 @@ static void take_map(struct pl_maps *maps, const struct pl_sample *sample)
     } *map = pl_sample_part(sample, sample->data_at);
     struct space *space = space_of(maps, sample->pid);
 
-    if (!space || sample->data_size <= sizeof(*map) ||
+    if (!space || !map || sample->data_size <= sizeof(*map) ||
         !memchr(map->path, 0, sample->data_size - sizeof(*map)))
         return;
     bool has_id = map->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from collectd import LOAD, Collectd, needs_collectd
 from lab import MS, Code, alert, until, watch
 from test_profile import blame, profile, split, waiting
 from test_record import query, value
@@ -42,12 +43,25 @@ def test_each_burst_gets_a_file_with_its_time_and_its_code(lab):
     fired = query(first, "SELECT mono_ns FROM alerts WHERE state = 'firing'")
     rows = query(first, "SELECT * FROM watch_watch2")
     assert sum(row["page-faults"] for row in rows) == pytest.approx(20_000, abs=5)
-    assert rows[0]["mono_ns"] - rows[0]["duration_ns"] <= fired[0]["mono_ns"] - 300 * MS <= rows[0]["mono_ns"]
-    assert rows[-1]["mono_ns"] - rows[-1]["duration_ns"] <= fired[-1]["mono_ns"] + 1000 * MS <= rows[-1]["mono_ns"]
+    for row, edge in (rows[0], fired[0]["mono_ns"] - 300 * MS), (rows[-1], fired[-1]["mono_ns"] + 1000 * MS):
+        assert row["mono_ns"] - row["duration_ns"] <= edge <= row["mono_ns"]
     assert value(first, "SELECT complete FROM runs") == 1 and old.read_text() == "an earlier one"
     lab.launch("report", first).wait()
     assert "makes no captures" in lab.launch("replay", lab.rules(
         watch(name="watch2", every=None) + capture('"again.db"')), first).wait().stderr
+
+
+@needs_collectd
+def test_under_collectd(lab):
+    job = waiting(lab, "faults", 5000, "wait", 0)
+    script = lab.rules(profile(name="code", process=job.pid, output=None, every="100ms")
+                       + watch(name="w", process=job.pid, output=None, every="100ms")
+                       + capture(f'"{lab.folder}/burst.db"'))
+    daemon = Collectd(lab, f'{LOAD}<Plugin pmulua>\nScript "{lab.folder / script}"\n</Plugin>\n')
+    go_on(job)
+    until((lab.folder / "burst.db").exists, "the capture")
+    daemon.stop()
+    assert split(blame(lab.folder / "burst.db")) == [4500, 500]
 
 
 def test_a_capture_that_cannot_be_saved_fails_the_run(lab):

@@ -57,7 +57,8 @@ def blame(*paths, what="sum(weight)"):
 
 def stacks(path):
     frames = {row["id"]: row for row in query(
-        path, "SELECT f.id, caller, path AS module, offset, symbol FROM frames f JOIN modules m ON m.id = module")}
+        path, "SELECT f.id, caller, path AS module, offset, symbol FROM frames f "
+              "JOIN modules m ON m.id = module")}
 
     def unwind(frame):
         return (*unwind(frames[frame]["caller"]), name_of(frames[frame])) if frame else ()
@@ -129,7 +130,8 @@ def test_the_kernels_functions_are_named(lab):
     lab.run(profile(event="cpu-clock", frequency=5000, stacks=True), "--", CULPRIT, "faults", 100_000)
     through = [stack for stack in stacks(lab.folder / "run.db") if "handle_mm_fault" in stack]
     assert any("heavy" in stack[:stack.index("handle_mm_fault")] for stack in through)
-    assert 0 < value(lab.folder / "run.db", "SELECT max(offset) FROM profile WHERE module = '[kernel]'") < 1 << 17
+    furthest = value(lab.folder / "run.db", "SELECT max(offset) FROM profile WHERE module = '[kernel]'")
+    assert 0 < furthest < 1 << 17
 
 
 @pytest.mark.parametrize("stranger", [False, pytest.param(True, marks=pytest.mark.needs("root"))])
@@ -151,14 +153,17 @@ def test_compiled_code_is_named_by_its_own_users_map(lab, stranger):
 
 
 def test_each_rotated_file_stands_alone(lab):
+    def files():
+        return [*lab.folder.glob("run*.db"), *lab.folder.glob("run.db.*")]
+
     job = waiting(lab, "faults", 2000, "wait", 0, "faults", 1000)
     monitor = lab.start(profile(process=job.pid, every="10ms",
                                 output=Code('pmu.record { "run.db", rotate = "100kB" }')))
     job.stdin.write(b"\n")
-    monitor.until(lambda: list(lab.folder.glob("run*[0-9]*.db")) + list(lab.folder.glob("run.db.*")), "a rotation")
+    monitor.until(lambda: len(files()) > 1, "a rotation")
     job.communicate(b"\n")
     monitor.wait()
-    assert split(blame(*lab.folder.glob("run*.db"), *lab.folder.glob("run.db.*"))) == [2700, 300]
+    assert split(blame(*files())) == [2700, 300]
 
 
 def test_what_a_blocked_recording_has_no_room_for_is_counted(lab):
@@ -187,7 +192,8 @@ def test_damage_is_told(lab):
     for damage in ["UPDATE frames SET caller = id", "DELETE FROM modules", "DELETE FROM tasks",
                    "UPDATE samples SET frame = NULL", "UPDATE modules SET build_id = '../x'",
                    "UPDATE profiles SET watch = 7"]:
-        with contextlib.closing(sqlite3.connect(shutil.copy(lab.folder / "run.db", lab.folder / "bad.db"))) as db:
+        path = shutil.copy(lab.folder / "run.db", lab.folder / "bad.db")
+        with contextlib.closing(sqlite3.connect(path)) as db:
             db.executescript(damage)
         assert "bad.db is damaged" in lab.launch("report", "bad.db").wait(1).stderr
 
