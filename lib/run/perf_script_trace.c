@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "target/match.h"
 #include "trace/fields_filter.h"
 
@@ -147,7 +146,9 @@ int pl_perf_script_declare(struct pmulua_session *session, const struct pl_value
 
 int pl_perf_script_seal(struct pmulua_session *session, const char *path)
 {
+    static const struct pl_value no_keys = {.type = PL_TABLE};
     const struct pl_script_ops *ops = session->script_ops;
+    struct keys keys = {0};
     struct pl_strings handlers = {0};
     struct pl_watch *watch;
 
@@ -161,8 +162,9 @@ int pl_perf_script_seal(struct pmulua_session *session, const char *path)
                        "%s: the script handles no event; add pmu.trace, trace_unhandled, or a "
                        "function such as sched__sched_switch",
                        path);
-    return result ? result
-                  : declare(session, &(struct keys){.spec.every_ns = PL_SECOND}, path, &watch);
+    if (!result)
+        result = pl_watch_spec_parse(&keys.spec, &no_keys, &session->error);
+    return result ? result : declare(session, &keys, path, &watch);
 }
 
 bool pl_choice_has_event(const struct pl_watch *watch, const struct pl_tracepoint *tracepoint)

@@ -122,6 +122,18 @@ def test_processes_are_chosen_and_alerts_name_them(made):
     assert script(made, COUNT, "--comms", "pooled")[0] == ["200"]
 
 
+def test_values_are_kept_and_timers_run_on_the_files_clock(made):
+    lines, said = script(made, """
+        local ticks, first, last = 0
+        pmu.timer("1ms", function() ticks = ticks + 1 end)
+        function syscalls__sys_enter_getppid(e)
+          first, last = first or e.mono_ns, e.mono_ns
+          pmu.count("calls", 1, e.thread)
+        end
+        function trace_end() print(ticks - (last - first) // 1000000) end""")
+    assert lines == ["0"] and "calls of pooled = 200" in said and "warning" not in said
+
+
 def test_formats_come_from_the_file(made):
     data = (made.folder / "perf.data").read_bytes()
     (made.folder / "other.data").write_bytes(data.replace(b"old_pid", b"was_pid"))
