@@ -4,10 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/random.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "run/profile_maps.h"
 #include "run/profile_period.h"
 #include "run/replay.h"
@@ -16,9 +14,6 @@
 
 enum {
     MOST_PRECISE = 3,
-    USUAL_FREQUENCY = 1000,
-    MOST_FREQUENCY = 50000,
-    USUAL_CYCLES = 2000000,
     SHORTEST_PERIOD = 10000, /* of a clock: the kernel waits so long, whatever it is asked */
     RING_BYTES = 4 << 20
 };
@@ -27,8 +22,8 @@ struct keys {
     struct pl_watch_spec spec;
     char *event;
     bool stacks, is_time; /* the period was written as a duration */
-    uint64_t period;
-    unsigned frequency, precise; /* the second is 1 more than what was given, or 0 */
+    struct pl_rate rate;
+    unsigned precise; /* 1 more than what was given, or 0 */
 };
 
 struct state {
@@ -47,15 +42,15 @@ static int set_period(void *field, const struct pl_value *value, struct pl_error
     unsigned whole = 0;
 
     if ((keys->is_time = value->type == PL_STRING))
-        return pl_set_duration(&keys->period, value, error);
+        return pl_set_duration(&keys->rate.period, value, error);
     int result = pl_value_whole(value, 1, 4e9, &whole, error);
-    keys->period = whole;
+    keys->rate.period = whole;
     return result;
 }
 
 static int set_frequency(void *field, const struct pl_value *value, struct pl_error *error)
 {
-    return pl_value_whole(value, 1, MOST_FREQUENCY, field, error);
+    return pl_value_whole(value, 1, PL_MOST_FREQUENCY, field, error);
 }
 
 static int set_precise(void *field, const struct pl_value *value, struct pl_error *error)
@@ -64,53 +59,6 @@ static int set_precise(void *field, const struct pl_value *value, struct pl_erro
 
     ++*(unsigned *)field;
     return result;
-}
-
-static uint64_t random_bits(void)
-{
-    uint64_t bits = pl_now();
-
-    return getrandom(&bits, sizeof(bits), GRND_NONBLOCK) < 0 ? pl_now() : bits;
-}
-
-/* Those that tick whenever the CPU runs, at a rate that is roughly known. */
-static bool is_steady(const struct perf_event_attr *attr)
-{
-    uint32_t config = (uint32_t)attr->config; /* the rest names a kind of core */
-
-    return attr->type == PERF_TYPE_HARDWARE &&
-           (config == PERF_COUNT_HW_CPU_CYCLES || config == PERF_COUNT_HW_INSTRUCTIONS ||
-            config == PERF_COUNT_HW_REF_CPU_CYCLES);
-}
-
-static int choose_rate(struct state *state, const struct pl_event *event, struct pl_error *error)
-{
-    const struct keys *keys = &state->keys;
-    struct pl_profile *profile = &state->profile;
-    uint64_t frequency = keys->frequency ? keys->frequency : USUAL_FREQUENCY;
-    char text[32];
-
-    if (keys->period) {
-        profile->period = keys->period;
-    } else if (event->class == PL_EVENT_CLOCK) {
-        profile->period = pl_period_draw(PL_SECOND / frequency, random_bits());
-    } else if (!keys->frequency && event->class == PL_EVENT_SOFTWARE) {
-        profile->period = 1;
-    } else if (!keys->frequency && is_steady(&event->attr)) {
-        profile->period = pl_period_draw(USUAL_CYCLES, random_bits());
-    } else {
-        pl_file_read(text, sizeof(text), "/proc/sys/kernel/perf_event_max_sample_rate");
-        uint64_t most = *text ? strtoull(text, NULL, 10) : MOST_FREQUENCY;
-        if (keys->frequency > most)
-            return pl_fail(error, EINVAL,
-                           "frequency: kernel.perf_event_max_sample_rate allows %" PRIu64
-                           "; ask for no more, or raise that",
-                           most);
-        if (!keys->frequency)
-            frequency = PL_SECOND / pl_period_draw(PL_SECOND / frequency, random_bits());
-        profile->frequency = MIN(frequency, most);
-    }
-    return 0;
 }
 
 static void tune(void *context, size_t reading, struct perf_event_attr *attr)
@@ -212,7 +160,7 @@ static int open_profile(struct pl_watch *watch, struct pl_source_config *config,
 {
     struct state *state = watch->sampling_state;
     const struct pl_event *event = &watch->events.items[0];
-    int result = choose_rate(state, event, error);
+    int result = pl_period_choose(&state->keys.rate, event, &state->profile, error);
 
     if (result)
         return result;
@@ -325,8 +273,20 @@ static void clear(struct pl_watch *watch)
     free(state);
 }
 
-static const struct pl_sampling_ops ops = {
-    .name = "profile", .open = open_profile, .take = take, .end = end, .clear = clear};
+static int check(struct pl_watch *watch, size_t *descriptors, struct pl_error *error)
+{
+    struct state *state = watch->sampling_state;
+
+    *descriptors = pl_stream_source.descriptors(&watch->spec, &watch->plan);
+    return pl_period_choose(&state->keys.rate, watch->events.items, &state->profile, error);
+}
+
+static const struct pl_sampling_ops ops = {.name = "profile",
+                                           .open = open_profile,
+                                           .take = take,
+                                           .end = end,
+                                           .clear = clear,
+                                           .check = check};
 
 struct pl_profile pl_profile_of(const struct pl_watch *watch)
 {
@@ -346,7 +306,7 @@ static const char *usual_event(struct pmulua_session *session)
     struct pl_group *group = NULL;
 
     attr.type = PERF_TYPE_HARDWARE;
-    attr.sample_period = USUAL_CYCLES;
+    attr.sample_period = PL_USUAL_CYCLES;
     attr.exclude_kernel = attr.exclude_hv = 1;
     int result = pl_group_open(&group, &attr, 1, 0, -1, NULL);
     pl_group_close(group);
@@ -372,8 +332,8 @@ static int check_event(const struct keys *keys, const struct pl_event_list *even
         return pl_fail(error, EINVAL,
                        "period: \"%s\" is no clock; give a number of events, or a frequency",
                        event->name);
-    if (keys->period && event->class == PL_EVENT_CLOCK &&
-        (keys->period < SHORTEST_PERIOD || keys->period > 3600 * PL_SECOND))
+    if (keys->rate.period && event->class == PL_EVENT_CLOCK &&
+        (keys->rate.period < SHORTEST_PERIOD || keys->rate.period > 3600 * PL_SECOND))
         return pl_fail(error, EINVAL,
                        "period: a clock's is from \"10us\" to \"1h\", and a number is nanoseconds; "
                        "write it as in \"2ms\"");
@@ -387,7 +347,7 @@ static int settle_event(struct pmulua_session *session, struct keys *keys)
     struct pl_error *error = &session->error;
     struct pl_event_list events = {0};
 
-    if (keys->period && keys->frequency)
+    if (keys->rate.period && keys->rate.frequency)
         return pl_fail(error, EINVAL, "period and frequency are both given; leave one out");
     if (!PL_PUSH(columns->items, columns->count) ||
         !(columns->items->text = strdup(keys->event ? keys->event : usual_event(session))))
@@ -429,7 +389,7 @@ int pl_declare_profile(struct pmulua_session *session, const struct pl_value *ta
         {"event", pl_set_string, offsetof(struct keys, event)},
         {"stacks", pl_set_boolean, offsetof(struct keys, stacks)},
         {"period", set_period, 0},
-        {"frequency", set_frequency, offsetof(struct keys, frequency)},
+        {"frequency", set_frequency, offsetof(struct keys, rate.frequency)},
         {"precise", set_precise, offsetof(struct keys, precise)},
         {0},
     };

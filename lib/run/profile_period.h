@@ -3,7 +3,23 @@
 #ifndef PL_RUN_PROFILE_PERIOD_H
 #define PL_RUN_PROFILE_PERIOD_H
 
-#include <stdint.h>
+#include "event/event.h"
+#include "record/hit.h"
+
+enum {
+    PL_MOST_FREQUENCY = 50000,
+    PL_USUAL_CYCLES = 2000000
+};
+
+/* What a script asks for: at most one is not 0. */
+struct pl_rate {
+    uint64_t period;
+    unsigned frequency;
+};
+
+/* Sets the profile's period, or else its frequency. */
+int pl_period_choose(const struct pl_rate *wanted, const struct pl_event *event,
+                     struct pl_profile *profile, struct pl_error *error);
 
 /*
  * A period within a fifth of `about`, which is at least 10,000, chosen by the random bits.
