@@ -17,7 +17,7 @@ static const char help[] =
     "       pmulua stat [perf stat's options] [-- COMMAND...]\n"
     "       pmulua top [-H|-G] [-p PID,...] [-e EVENT,...] [-d INTERVAL]\n"
     "       pmulua report RECORDING [--from TIME] [--to TIME] [-o FILE.html]\n"
-    "       pmulua export RECORDING... [--format csv|jsonl|perfetto] [OPTION...] [-o FILE]\n"
+    "       pmulua export RECORDING... [--format csv|jsonl|perfetto|folded] [OPTION...]\n"
     "       pmulua replay [--actions] RULES.lua FILE... [-- ARG...]\n"
     "       pmulua check [--json] [RULES.lua [ARG...]] [-- COMMAND...]\n"
     "       pmulua list [--json] [--countable] [--event-file FILE] [PATTERN...]\n"
