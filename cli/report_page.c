@@ -182,9 +182,11 @@ static int write_end(struct page *page)
 static int write_page(struct page *page, struct pl_error *error)
 {
     int result = prepare(page) ? pl_no_memory(error) : read_tape(page, false, error);
+    struct pl_buf profiles = {0};
 
     if (!result)
-        result = hot_page_write(&page->profiles, page->tape, page->selection, page->origins, error);
+        result = hot_page_write(&profiles, page->tape, page->selection, page->origins, error);
+    page->profiles = profiles;
     if (result)
         return result;
     page_lanes_plan(page->lanes, page->tape->track_count);

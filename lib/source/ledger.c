@@ -304,7 +304,7 @@ static void credit_task(struct pl_ledger *ledger, const struct pl_slice *slice)
     if (thread && thread->process) {
         if (thread->process->matched)
             credit_matched(ledger, slice, thread->process, thread);
-        else if (!ledger->sought && is_young(thread->process, slice->t1) &&
+        else if (slice->readings && is_young(thread->process, slice->t1) &&
                  ledger->spec->target.process_count)
             carry(ledger, thread, slice);
         return;
