@@ -75,7 +75,8 @@ def test_it_exports_the_header_and_nothing_else():
     exported = set(output("nm", "-D", "--defined-only", "-j", STAGE / "lib/libpmulua.so").split())
     assert exported - {"PMULUA_0"} == declared and len(declared) > 40
     assert not re.search(r"struct \w+ *\{", header), "a struct with members could never change"
-    assert [path.name for path in (STAGE / "include").iterdir()] == ["pmulua.h"]
+    assert {path.name for path in (STAGE / "include").iterdir()} == {
+        "pmulua.h", "pmulua_marker.h", "pmulua_marker_board.h", "pmulua_marker_impl.h"}
 
 
 def test_versions_and_who_needs_the_shared_library():

@@ -7,12 +7,13 @@ enum {
     READINGS = 7
 };
 
+static char level_name[] = "proc/rss/";
 /* A plain event, one with two parts, a scaled one, a level, an uncountable one, and a spare. */
 static struct pl_column columns[] = {
     {.countable = true, .scale = 1, .first = 0, .parts = 1},
     {.countable = true, .scale = 1, .first = 1, .parts = 2},
     {.countable = true, .scale = 0x1p-14, .first = 3, .parts = 1},
-    {.countable = true, .scale = 1, .first = 4, .parts = 1, .is_level = true},
+    {level_name, .countable = true, .scale = 1, .first = 4, .parts = 1, .is_level = true},
     {.scale = 1, .first = 5, .parts = 1},
 };
 static const struct pl_schema schema = {.columns = columns,
