@@ -41,6 +41,23 @@ const char *pl_buf_text(struct pl_buf *buf)
     return buf->data;
 }
 
+uint32_t pl_buf_part(struct pl_buf *buf, size_t start, const void *data, size_t size)
+{
+    static const char padding[8];
+    size_t at = buf->size;
+
+    if (!data)
+        return 0;
+    pl_buf_add(buf, data, size);
+    pl_buf_add(buf, padding, -size % sizeof(padding));
+    return (uint32_t)(at - start);
+}
+
+uint32_t pl_buf_text_part(struct pl_buf *buf, size_t start, const char *text)
+{
+    return text ? pl_buf_part(buf, start, text, strlen(text) + 1) : 0;
+}
+
 void pl_buf_printf(struct pl_buf *buf, const char *format, ...)
 {
     va_list args;

@@ -22,22 +22,6 @@ struct state {
     bool warned;
 };
 
-/* Gives where it starts, counted from `start`. */
-static uint32_t add_part(struct pl_buf *out, size_t start, const void *data, size_t size)
-{
-    static const char padding[8];
-    size_t at = out->size;
-
-    pl_buf_add(out, data, size);
-    pl_buf_add(out, padding, -size % sizeof(padding));
-    return (uint32_t)(at - start);
-}
-
-static uint32_t add_text(struct pl_buf *out, size_t start, const char *text)
-{
-    return text ? add_part(out, start, text, strlen(text) + 1) : 0;
-}
-
 /* Other threads change its count of references, so that is not copied. */
 static uint32_t add_identity(struct pl_buf *out, size_t start, const struct pl_identity *who)
 {
@@ -87,18 +71,18 @@ static void add_row(struct pl_output *output, const struct pl_batch *batch,
     struct pl_view view;
 
     memcpy(readings, row->readings, batch->events * sizeof(*readings));
-    add_part(out, start, &message, sizeof(message));
+    pl_buf_part(out, start, &message, sizeof(message));
     message.who_at = add_identity(out, start, row->who);
     if (shown) {
         output->look(&view, output->schema, batch, row);
         narrow(schema, &view, readings);
         message.coverage = view.coverage;
-        message.values_at = add_part(out, start, view.values, schema->count * sizeof(double));
+        message.values_at = pl_buf_part(out, start, view.values, schema->count * sizeof(double));
     }
     pl_buf_clear(&state->raw);
     message.enabled_ns = pl_raw_write(&state->raw, schema, shown ? view.values : NULL, readings);
     if (state->raw.size)
-        message.raw_at = add_text(out, start, pl_buf_text(&state->raw));
+        message.raw_at = pl_buf_text_part(out, start, pl_buf_text(&state->raw));
     out->failed |= state->raw.failed;
     seal(out, start, &message.head, sizeof(message));
 }
@@ -139,7 +123,7 @@ static void add_batch(struct pl_output *output, const struct pl_batch *batch, bo
     if (empty && repeats_last(record, &message.interval))
         return;
     record->empty_at = out->size;
-    add_part(out, 0, &message, sizeof(message));
+    pl_buf_part(out, 0, &message, sizeof(message));
     record->empty_end = empty ? out->size : 0;
     for (size_t i = 0; i < batch->count; i++)
         add_row(output, batch, pl_batch_at(batch, i), peek);
@@ -186,12 +170,12 @@ static void write_notice(struct pl_output *output, const struct pl_notice *notic
     size_t start = out->size;
 
     ((struct pl_record_sink *)output->sink)->empty_end = 0;
-    add_part(out, start, &message, sizeof(message));
+    pl_buf_part(out, start, &message, sizeof(message));
     message.who_at = add_identity(out, start, notice->who);
-    message.alert_at = add_text(out, start, notice->alert);
-    message.metric_at = add_text(out, start, notice->metric);
-    message.reason_at = add_text(out, start, notice->reason);
-    message.message_at = add_text(out, start, notice->message);
+    message.alert_at = pl_buf_text_part(out, start, notice->alert);
+    message.metric_at = pl_buf_text_part(out, start, notice->metric);
+    message.reason_at = pl_buf_text_part(out, start, notice->reason);
+    message.message_at = pl_buf_text_part(out, start, notice->message);
     seal(out, start, &message.head, sizeof(message));
 }
 
@@ -200,7 +184,7 @@ static void write_mark(struct pl_output *output, const struct pl_mark *mark)
     struct pl_mark_message message = {{sizeof(message), PL_MESSAGE_MARK}, *mark};
 
     ((struct pl_record_sink *)output->sink)->empty_end = 0;
-    add_part(pl_sink_text(output->sink), 0, &message, sizeof(message));
+    pl_buf_part(pl_sink_text(output->sink), 0, &message, sizeof(message));
 }
 
 static void add_hit(struct pl_output *output, const struct pl_hit *hit)
@@ -212,9 +196,9 @@ static void add_hit(struct pl_output *output, const struct pl_hit *hit)
     size_t start = out->size;
 
     ((struct pl_record_sink *)output->sink)->empty_end = 0;
-    add_part(out, start, &message, sizeof(message));
-    message.process_at = add_text(out, start, hit->process);
-    message.thread_at = add_text(out, start, hit->thread);
+    pl_buf_part(out, start, &message, sizeof(message));
+    message.process_at = pl_buf_text_part(out, start, hit->process);
+    message.thread_at = pl_buf_text_part(out, start, hit->thread);
     for (size_t i = 0; i < hit->depth; i++) {
         const struct pl_frame *frame = &hit->frames[i];
 
@@ -222,14 +206,14 @@ static void add_hit(struct pl_output *output, const struct pl_hit *hit)
             parts[i] = parts[i - 1];
         } else {
             parts[i].kind = frame->module->kind;
-            parts[i].path_at = add_text(out, start, frame->module->path);
-            parts[i].build_id_at = add_text(out, start, frame->module->build_id);
+            parts[i].path_at = pl_buf_text_part(out, start, frame->module->path);
+            parts[i].build_id_at = pl_buf_text_part(out, start, frame->module->build_id);
         }
         parts[i].offset = frame->offset;
-        parts[i].symbol_at = add_text(out, start, frame->symbol);
+        parts[i].symbol_at = pl_buf_text_part(out, start, frame->symbol);
     }
     if (hit->depth)
-        message.frames_at = add_part(out, start, parts, hit->depth * sizeof(*parts));
+        message.frames_at = pl_buf_part(out, start, parts, hit->depth * sizeof(*parts));
     seal(out, start, &message.head, sizeof(message));
 }
 

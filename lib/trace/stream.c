@@ -36,18 +36,6 @@ struct stream {
     bool in_namespace, seeks, warned;
 };
 
-static uint32_t add_part(struct pl_buf *out, size_t start, const void *data, size_t size)
-{
-    static const char padding[8];
-    size_t at = out->size;
-
-    if (!data)
-        return 0;
-    pl_buf_add(out, data, size);
-    pl_buf_add(out, padding, -size % sizeof(padding));
-    return (uint32_t)(at - start);
-}
-
 struct parts {
     const char *process, *thread;
     const void *data, *stack;
@@ -60,12 +48,11 @@ static void add_sample(struct stream *stream, struct pl_sample *sample, const st
     size_t start = out->size;
 
     pl_buf_add(out, sample, sizeof(*sample));
-    if (parts->process)
-        sample->process_at = add_part(out, start, parts->process, strlen(parts->process) + 1);
-    if (parts->thread)
-        sample->thread_at = add_part(out, start, parts->thread, strlen(parts->thread) + 1);
-    sample->data_at = add_part(out, start, parts->data, sample->data_size);
-    sample->stack_at = add_part(out, start, parts->stack, sample->stack_depth * sizeof(uint64_t));
+    sample->process_at = pl_buf_text_part(out, start, parts->process);
+    sample->thread_at = pl_buf_text_part(out, start, parts->thread);
+    sample->data_at = pl_buf_part(out, start, parts->data, sample->data_size);
+    sample->stack_at =
+        pl_buf_part(out, start, parts->stack, sample->stack_depth * sizeof(uint64_t));
     sample->size = (uint32_t)(out->size - start);
     if (out->failed)
         out->size = start;
