@@ -69,20 +69,20 @@ static const char *row_name_of(const struct hot_profile *profile, const struct p
     return cgroup ? cgroup->name : profile->track->schema.per == PL_PER_THREAD ? hit->thread : NULL;
 }
 
-static bool note_resumption(struct hot_profile *profile, const struct pl_hit *hit)
+static bool note_resumption(struct hot_profile *profile, int cpu, uint64_t mono_ns)
 {
-    if (pl_map_find_id(&profile->resumed, (uint64_t)hit->cpu))
+    if (pl_map_find_id(&profile->resumed, (uint64_t)cpu))
         return true;
     uint64_t *time = malloc(sizeof(*time));
-    if (time && !pl_map_add_id(&profile->resumed, (uint64_t)hit->cpu, time)) {
-        *time = hit->mono_ns;
+    if (time && !pl_map_add_id(&profile->resumed, (uint64_t)cpu, time)) {
+        *time = mono_ns;
         return true;
     }
     free(time);
     return false;
 }
 
-/* The kernel tells of a loss when it can write again, which may be after the range. */
+/* A loss is told at its end, which may be after the range. It began at its CPU's last sample. */
 static bool reaches_back(const struct hot_profile *profile, const struct pl_hit *hit)
 {
     const uint64_t *resumed = pl_map_find_id(&profile->resumed, (uint64_t)hit->cpu);
@@ -106,7 +106,8 @@ static bool take_hit(struct reader *reader, struct hot_profile *profile, const s
         profile->lost += hit->kind == PL_HIT_LOST ? hit->weight : 0;
     } else {
         if (!within || !hit->depth)
-            return !after || note_resumption(profile, hit);
+            return !after || (note_resumption(profile, hit->cpu, hit->mono_ns) &&
+                              note_resumption(profile, -1, hit->mono_ns));
         sample.row_name = row_name_of(profile, hit);
         if (!cli_selection_has_name(selection, hit->pid, hit->process) &&
             !(sample.row_name && cli_selection_has_name(selection, hit->pid, sample.row_name)))

@@ -22,7 +22,7 @@ struct hot_profile {
     uint64_t gaps, lost, throttles;
     /* Private. */
     struct pl_map cgroups; /* identities, by key */
-    struct pl_map resumed; /* by CPU: the time of its first sample after the range */
+    struct pl_map resumed; /* by CPU, or -1 for any: the time of its first sample after the range */
 };
 
 struct hot_sample {

@@ -71,15 +71,19 @@ bool hot_tell_method(const struct hot_profile *profile, hot_say_fn *say, void *c
     const struct pl_profile *how = &track->profile;
     struct pl_buf text = {0};
 
-    if (how->period)
+    if (how->period == 1)
+        pl_buf_str(&text, "One sample for each event");
+    else if (how->period)
         pl_buf_printf(&text, "One sample for every %s %s", summary_exact((double)how->period).text,
-                      track->schema.columns[0].is_clock ? "ns"
-                      : how->period == 1                ? "event"
-                                                        : "events");
+                      track->schema.columns[0].is_clock ? "ns" : "events");
     else
         pl_buf_printf(&text, "About %s samples a second, each weighted by its events",
                       summary_exact((double)how->frequency).text);
     pl_buf_str(&text, how->stacks ? ", with stacks." : ", without stacks.");
+    double mean = profile->sum.weight / fmax(1, (double)profile->sum.samples);
+    if (how->skid == PL_SKID_TIMER && how->period && mean > 1.1 * (double)how->period)
+        pl_buf_printf(&text, " The timer often came late, so a sample stands for %s ns on average.",
+                      summary_exact(round(mean)).text);
     if (track->codings && (track->codings[0].left_out & LEFT_OUT_KERNEL))
         pl_buf_str(&text, " The kernel was not sampled.");
     if (!say_all(&text, "sampling", say, context))

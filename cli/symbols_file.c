@@ -17,6 +17,8 @@
 #include "base/buf.h"
 #include "symbols.h"
 
+#define USUAL_ROOT "/usr/lib/debug"
+
 /* A function, or a stretch of a compilation unit. */
 struct range {
     uint64_t start, end;
@@ -89,34 +91,49 @@ static uint32_t crc_of(Elf *elf)
 }
 
 /* Empties `path`. The link's checksum counts only where there is no build id. */
-static Elf *open_debug(struct pl_buf *path, const struct build_id *id, uint32_t crc)
+static Elf *open_debug(struct pl_buf *path, const char *id, uint32_t crc)
 {
     Elf *elf = pl_buf_text(path) ? open_elf(path->data) : NULL;
 
     pl_buf_free(path);
-    if (elf && (id->text[0] ? !strcmp(id->text, id_of(elf).text) : crc == crc_of(elf)))
+    if (elf && (*id ? !strcmp(id, id_of(elf).text) : crc == crc_of(elf)))
         return elf;
     elf_end(elf);
     return NULL;
 }
 
-/* The places are those of gdb. */
-static Elf *find_debug(Elf *elf, const char *path, const struct build_id *id)
+static const char *own_root(void)
 {
-    const char *root = getenv("PMULUA_DEBUG_DIR"), *slash = strrchr(path, '/');
+    const char *root = getenv("PMULUA_DEBUG_DIR");
+
+    return root && *root ? root : NULL;
+}
+
+static Elf *find_by_id(const char *id, const char *ending)
+{
+    const char *const roots[] = {own_root(), USUAL_ROOT};
+    struct pl_buf name = {0};
+    Elf *elf = NULL;
+
+    for (size_t i = 0; !elf && strlen(id) > 2 && i < PL_COUNT(roots); i++) {
+        if (!roots[i])
+            continue;
+        pl_buf_printf(&name, "%s/.build-id/%.2s/%s%s", roots[i], id, id + 2, ending);
+        elf = open_debug(&name, id, 0);
+    }
+    return elf;
+}
+
+/* The places are those of gdb. */
+static Elf *find_debug(Elf *elf, const char *path, const char *id)
+{
+    const char *slash = strrchr(path, '/');
     GElf_Word crc = 0;
     const char *link = dwelf_elf_gnu_debuglink(elf, &crc);
     struct pl_buf name = {0};
-    Elf *debug = NULL;
+    Elf *debug = find_by_id(id, ".debug");
 
-    const char *const roots[] = {root && *root ? root : NULL, "/usr/lib/debug"};
-    for (size_t i = 0; !debug && id->text[0] && i < PL_COUNT(roots); i++) {
-        if (!roots[i])
-            continue;
-        pl_buf_printf(&name, "%s/.build-id/%.2s/%s.debug", roots[i], id->text, id->text + 2);
-        debug = open_debug(&name, id, crc);
-    }
-    const char *const places[][2] = {{"", "/.debug"}, {roots[0], ""}, {roots[1], ""}, {"", ""}};
+    const char *const places[][2] = {{"", "/.debug"}, {own_root(), ""}, {USUAL_ROOT, ""}, {"", ""}};
     for (size_t i = 0; !debug && link && slash && i < PL_COUNT(places); i++) {
         if (!places[i][0])
             continue;
@@ -232,7 +249,7 @@ static bool add_units(struct ranges *ranges, Dwarf *dwarf)
     return true;
 }
 
-static bool load(struct symbols_file *file, const char *path, const struct build_id *id)
+static bool load(struct symbols_file *file, const char *path, const char *id)
 {
     file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     if (!add_units(&file->units, file->dwarf))
@@ -251,6 +268,25 @@ static bool load(struct symbols_file *file, const char *path, const struct build
     return true;
 }
 
+static Elf *open_same(const char *path, const char *build_id, char *problem, size_t size)
+{
+    Elf *elf = open_elf(path);
+
+    /* The kernel keeps 20 bytes of an id. */
+    if (elf && (!*build_id || !strncmp(build_id, id_of(elf).text, 40)))
+        return elf;
+    if (elf)
+        snprintf(problem, size, "has another build id than the file that ran");
+    else if (errno == ENOENT)
+        snprintf(problem, size, "is missing");
+    else if (errno == ENOEXEC)
+        snprintf(problem, size, "is not an ELF file");
+    else
+        snprintf(problem, size, "cannot be read (%s)", strerror(errno));
+    elf_end(elf);
+    return NULL;
+}
+
 struct symbols_file *symbols_file_open(const char *path, const char *build_id, char *problem,
                                        size_t size)
 {
@@ -259,22 +295,12 @@ struct symbols_file *symbols_file_open(const char *path, const char *build_id, c
     if (!file)
         return NULL;
     elf_version(EV_CURRENT);
-    file->elf = open_elf(path);
-    if (file->elf) {
-        struct build_id id = id_of(file->elf);
-
-        /* The kernel keeps 20 bytes of an id. */
-        if (*build_id && strncmp(build_id, id.text, 40))
-            snprintf(problem, size, "has another build id than the file that ran");
-        else if (load(file, path, &id))
-            return file;
-    } else if (errno == ENOENT) {
-        snprintf(problem, size, "is missing");
-    } else if (errno == ENOEXEC) {
-        snprintf(problem, size, "is not an ELF file");
-    } else {
-        snprintf(problem, size, "cannot be read (%s)", strerror(errno));
-    }
+    file->elf = open_same(path, build_id, problem, size);
+    /* A debug file will not do: it no longer tells which offset is which address. */
+    if (!file->elf && (file->elf = find_by_id(build_id, "")))
+        *problem = '\0';
+    if (file->elf && load(file, path, id_of(file->elf).text))
+        return file;
     symbols_file_close(file);
     return NULL;
 }

@@ -47,7 +47,7 @@ struct pl_image *pl_image_get(struct pl_map *images, const char *path, uint64_t 
     bool anonymous = is_anonymous(path);
     size_t length = strlen(path = anonymous ? "[anon]" : path);
 
-    /* As after an upgrade. Its build id still finds its debug file. */
+    /* As after an upgrade. Its build id still finds a copy. */
     if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
         length -= strlen(DELETED);
     struct pl_image *image = calloc(1, sizeof(*image) + length + 1 + sizeof(image->build_id));

@@ -69,6 +69,14 @@ def test_unequal_weights_widen_an_interval_and_losses_are_told(lab):
     assert "were lost" in lab.launch("export", "run.db", "-o", "a.folded").wait().stderr
 
 
+def test_a_timer_that_cannot_keep_its_period_is_told(lab):
+    build(lab)
+    record(lab, "heavy", 20_000, event="cpu-clock", period="100us", stacks=False)
+    for weight, told in (100_000, False), (300_000, True):
+        change(lab, f"UPDATE samples SET weight = {weight}")
+        assert (f"stands for {weight:,} ns on average" in report(lab)[0]) == told
+
+
 def test_a_phase_shows_only_in_its_time_and_process(lab):
     build(lab)
     start, end = record(lab, *"heavy 500 pause 2 light 400 pause 2 name later shared 300".split())
@@ -118,6 +126,29 @@ def test_a_rebuilt_or_missing_file_gives_no_names(lab, link, words):
     check(f"{lab.folder}/hot is missing")
     os.mkfifo(lab.folder / "hot")
     check("so its code has no names")
+
+
+def test_a_copy_under_its_build_id_stands_in_for_a_replaced_file(lab):
+    build(lab)
+    record(lab, "heavy", 900)
+    first, rest = re.search(r"Build ID: (..)(\w+)", tool(lab, "readelf", "-n", "hot")).groups()
+    copy, env = lab.folder / f"debug/.build-id/{first}/{rest}", {**os.environ, "PMULUA_DEBUG_DIR": "debug"}
+    os.renames(lab.folder / "hot", copy)
+    build(lab, "-Dheavy=innocent")
+    text, rows = report(lab, env=env)
+    assert rows["heavy"].line == line_of("heavy") and "no names" not in text
+    (lab.folder / "hot").rename(copy)
+    assert "hot is missing" in report(lab, env=env)[0]
+
+
+def test_a_gap_reaches_back_only_to_the_last_sample(lab):
+    build(lab)
+    start, end = record(lab, *"heavy 500 pause 2 light 400 pause 2 shared 300".split())
+    change(lab, f"""DELETE FROM samples WHERE mono_ns + (SELECT unix_offset_ns FROM tasks) > {end}e9 - 5e5;
+                    INSERT INTO gaps SELECT watch, 'lost', {end}e9 + 1e6, {end}e9 + 1e6 - unix_offset_ns,
+                    NULL, 300 FROM tasks LIMIT 1""")
+    assert "300 samples were lost" in report(lab, "--to", end)[0]
+    assert "none lost" in report(lab, "--to", start)[0]
 
 
 @pytest.mark.needs("root")
