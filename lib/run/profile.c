@@ -32,6 +32,7 @@ struct state {
     struct pl_stream_config stream;
     unsigned char precise[PL_MAX_EVENTS]; /* for each kind of core */
     struct pl_maps maps;
+    bool user_only; /* for want of privilege */
     bool warned_of_kernel, warned_of_jit;
     uint64_t throttled;
 };
@@ -70,6 +71,9 @@ static void tune(void *context, size_t reading, struct perf_event_attr *attr)
     attr->precise_ip = state->precise[reading] & MOST_PRECISE;
     /* An idle CPU has no code to blame, and its ticks would get the event throttled. */
     attr->exclude_idle |= state->profile.skid == PL_SKID_TIMER;
+    /* The plan leaves a clock's attr alone, since counting one opens nothing. */
+    if (state->user_only)
+        attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
 }
 
 /* Tried as the stream will open it, since some PMUs are precise only for whole CPUs. */
@@ -164,6 +168,7 @@ static int open_profile(struct pl_watch *watch, struct pl_source_config *config,
 
     if (result)
         return result;
+    state->user_only = watch->plan.access == PL_ACCESS_USER && !event->levels_given;
     choose_precision(state, config);
     state->stream = (struct pl_stream_config){.stacks = state->profile.stacks && is_kept(watch),
                                               .maps = is_kept(watch),

@@ -430,6 +430,9 @@ void pl_ledger_tend(struct pl_ledger *ledger, uint64_t now)
     if (!ledger->processes)
         return;
     pl_processes_follow_pidfiles(ledger->processes, now);
+    /* Without privilege nothing tells of an exec in a process that does not match yet. */
+    if (ledger->blind && ledger->config->plan->access < PL_ACCESS_CPUS)
+        pl_processes_revisit_some(ledger->processes, now);
     if ((ledger->doubtful || ledger->blind) && now >= ledger->resync_ns) {
         pl_processes_scan(ledger->processes, now, ledger->doubtful);
         PL_MAP_EACH(process, pl_processes_all(ledger->processes)) {

@@ -14,12 +14,15 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from lab import BUILD, NOBODY, SOURCE, Code, lua, paranoia, total, watch
+from disk import SmallDisk
+from lab import BUILD, NOBODY, SOURCE, Code, flags, lua, paranoia, total, watch
+from test_parts import env  # noqa: F401
 from test_record import query, value
 
 pytestmark = pytest.mark.needs("own_processes")
 CULPRIT = BUILD / "tests/bin/culprit"
 RECORD = Code('pmu.record "run.db"')
+BOTH = [RECORD, Code('pmu.csv "out.csv"')]
 either_user = pytest.mark.parametrize("user", [None, pytest.param(NOBODY, marks=[
     pytest.mark.needs("root"), pytest.mark.skipif(paranoia() > 2, reason="users may count nothing")])])
 
@@ -71,6 +74,11 @@ def split(found):
     return approx([found["heavy"], found["light"]], abs=3)
 
 
+def go_on(job):
+    job.stdin.write(b"\n")
+    assert job.stdout.readline() == b"ready\n"
+
+
 def waiting(lab, *commands, **options):
     job = lab.spawn([lab.copy(CULPRIT, lab.name("culprit")), "wait", "0", *map(str, commands)], bufsize=0,
                     stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
@@ -81,7 +89,7 @@ def waiting(lab, *commands, **options):
 @either_user
 def test_a_command_and_its_child(lab, user):
     path, program = lab.folder / "run.db", lab.copy(CULPRIT, "culprit")
-    lab.run(profile(stacks=True, output=[RECORD, Code('pmu.csv "out.csv"')]) + watch(output=RECORD),
+    lab.run(profile(stacks=True, output=BOTH) + watch(output=RECORD),
             "--", program, "faults", 1000, "fork", 0, "faults", 2000, user=user)
     found = blame(path)
     assert split(found) == [2700, 300]
@@ -109,20 +117,75 @@ def test_a_process_that_was_there_and_is_gone_before_its_samples_are_read(lab, u
     assert stored == build_id(CULPRIT)
 
 
+@either_user
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_program_that_starts_later(lab, user, wrapped):
+    def start():
+        return lab.spawn(["sh", "-c", 'read line && exec "$@"', "sh", lab.copy(CULPRIT, lab.name("culprit")),
+                          *"faults 100 wait 0".split() * 6000], user=user, bufsize=0,
+                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    shell = wrapped and start()
+    monitor = lab.start(profile(process=lab.name("culprit"), every="10ms", output=BOTH), user=user)
+    job = shell or start()
+    monitor.until(lambda: go_on(job) or total(lab.rows()) >= 200, "its first samples")
+    monitor.stop()
+    assert blame(lab.folder / "run.db")["heavy"] >= 90
+
+
 def test_a_period_that_is_given_is_kept(lab):
     lab.run(profile(period=7), "--", CULPRIT, "faults", 7000)
     assert value(lab.folder / "run.db", "SELECT group_concat(DISTINCT weight) FROM samples") == "7"
     assert blame(lab.folder / "run.db", what="count(*)")["heavy"] == approx(900, abs=30)
 
 
-def test_a_loop_as_long_as_a_round_period(lab):
+@either_user
+def test_a_loop_as_long_as_a_round_period(lab, user):
     """A period of 1 ms would stay at one place in it. So would 1,000,003 ns, for this long."""
-    lab.run(profile(event="cpu-clock"), "--", CULPRIT, "rhythm", 1000)
+    lab.run(profile(event="cpu-clock"), "--", lab.copy(CULPRIT, "culprit"), "rhythm", 1000, user=user)
     found = blame(lab.folder / "run.db", what="count(*)")
     count = found["heavy"] + found["light"]
     assert count > 200 and found["light"] / count == approx(0.1, abs=4 * (0.09 / count) ** 0.5)
     (stored,) = query(lab.folder / "run.db", "SELECT * FROM profiles")
     assert 800_000 <= stored["period"] <= 1_200_000 and stored["skid"] == "timer"
+
+
+@pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="needs CPUs 0 and 1")
+@pytest.mark.parametrize("keys, small, asked, obtained", [
+    (dict(event="cpu_core/cycles/"), 0, 3, 2),
+    (dict(event="cycles"), 1, 3, 1),
+    (dict(event="cycles:pp"), 0, 2, 0),
+    (dict(event="cycles", precise=1), 3, 1, 1),
+])
+def test_the_precise_level_falls_to_what_cores_take(lab, env, keys, small, asked, obtained):  # noqa: F811
+    log = lab.run(profile(**keys), "--", "taskset", "-c", 0, CULPRIT, "rhythm", 100,
+                  env={**env, "PRETEND_PRECISE": str(small)}).stderr
+    assert f"at precise level {obtained} of {asked} asked for" in log
+    assert ("some instructions late" in log) == (obtained < 2)
+    assert blame(lab.folder / "run.db")["heavy"] > 0
+    text = lab.launch("report", "run.db").wait().stdout
+    assert f"Precise level {obtained}" + (f" ({asked} was asked for)." if asked > obtained else ".") in text
+
+
+@pytest.mark.needs("root", "all_processes")
+def test_throttling_is_marked(lab):
+    """A tick's worth of running overflows this period thousands of times at once."""
+    log = lab.run(profile(event="sched:sched_stat_runtime", period=101, output=BOTH),
+                  "--", CULPRIT, "rhythm", 50).stderr
+    times = value(lab.folder / "run.db", "SELECT count(*) FROM gaps WHERE kind = 'throttled'")
+    assert times > 0 and f"held samples back {times} time" in log and "partial" in flags(lab.rows())
+    assert f"throttled sampling {times} time" in lab.launch("report", "run.db").wait().stdout
+
+
+@pytest.mark.needs("root", "all_processes")
+def test_a_cgroup_has_its_children_and_no_others(lab):
+    (name, parent), (_, child), (_, other) = lab.cgroup("a"), lab.cgroup("a/b"), lab.cgroup("c")
+    monitor = lab.start(profile(cgroup=name, stacks=True, output=BOTH))
+    for cgroup, count in (parent, 1000), (child, 2000), (other, 4000):
+        subprocess.check_call(["sh", "-c", f'echo $$ >"$0/cgroup.procs" && exec "$1" faults {count}',
+                               cgroup, CULPRIT])
+    rows, found = monitor.finish(), blame(lab.folder / "run.db")
+    assert split(found) == [2700, 300] and sum(found.values()) == total(rows)
 
 
 @pytest.mark.needs("root")
@@ -141,8 +204,7 @@ def test_compiled_code_is_named_by_its_own_users_map(lab, stranger):
     try:
         monitor = lab.start(profile(process=job.pid))
         monitor.pause()
-        job.stdin.write(b"\n")
-        assert job.stdout.readline() == b"ready\n"
+        go_on(job)
         if stranger:
             os.chown(names, NOBODY, NOBODY)
         monitor.resume()
@@ -168,7 +230,7 @@ def test_each_rotated_file_stands_alone(lab):
 
 def test_what_a_blocked_recording_has_no_room_for_is_counted(lab):
     path, job = lab.folder / "run.db", waiting(lab, "faults", 150_000)
-    monitor = lab.start(profile(process=job.pid, stacks=True, output=[RECORD, Code('pmu.csv "out.csv"')]))
+    monitor = lab.start(profile(process=job.pid, stacks=True, output=BOTH))
     with contextlib.closing(sqlite3.connect(path)) as db:
         db.execute("BEGIN IMMEDIATE")
         job.communicate(b"\n")
@@ -176,6 +238,20 @@ def test_what_a_blocked_recording_has_no_room_for_is_counted(lab):
     monitor.wait()
     lost = value(path, "SELECT sum(records) FROM gaps WHERE kind = 'lost'")
     assert lost > 0 and lost + value(path, "SELECT count(*) FROM samples") == approx(150_000, abs=50)
+
+
+def test_samples_wait_for_room_on_a_full_disk(lab):
+    disk, job = SmallDisk(lab), waiting(lab, "faults", 2000, "wait", 0, "faults", 1000, "wait", 0)
+    monitor = lab.start(profile(process=job.pid, stacks=True, output=Code('pmu.record "small/run.db"')),
+                        under=disk.under)
+    disk.fill()
+    go_on(job)
+    monitor.says("until there is room")
+    disk.make_room()
+    go_on(job)
+    monitor.stop()
+    assert split(blame(disk.copy())) == [2700, 300]
+    assert "none lost" in lab.launch("report", "run.db").wait().stdout
 
 
 def test_an_older_recording_gets_the_tables(lab):

@@ -3,10 +3,8 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import sqlite3
-import subprocess
 import time
 from pathlib import Path
 
@@ -14,6 +12,7 @@ import pytest
 from pytest import approx
 
 from collectd import LOAD, Collectd, needs_collectd
+from disk import SmallDisk
 from lab import PMULUA, WORKLOAD, Code, alert, both_engines, pick, total, watch
 
 pytestmark = pytest.mark.needs("own_processes")
@@ -166,45 +165,30 @@ def test_after_sigkill_it_lacks_at_most_a_second(lab, engine):
 
 @pytest.fixture
 def small_disk(lab):
-    """Starts a run whose folder "small" holds 2 MB, and gives a path to that which outlives it."""
-    if os.geteuid() or subprocess.run(["unshare", "-m", "true"]).returncode:
-        pytest.skip("cannot make a mount namespace")
-    (lab.folder / "small").mkdir()
-    mount = "mount -t tmpfs -o size=2m none small && echo && exec cat"
-    keeper = lab.spawn(["unshare", "-m", "sh", "-c", mount], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    assert keeper.stdout.readline()
-    job = lab.worker()
+    """Starts a run, and fills its disk."""
+    disk, job = SmallDisk(lab), lab.worker()
     monitor = lab.start(watch(process=job.pid, per="total", every="1ms",
                               output=Code('{ pmu.record "small/run.db", pmu.csv "out.csv" }')),
-                        under=["nsenter", "-m", "-w", "-t", str(keeper.pid)])
-    small = Path(f"/proc/{keeper.pid}/cwd/small")
-
-    def copy():
-        for path in small.glob("run.db*"):
-            shutil.copy(path, lab.folder)
-        return lab.folder / "run.db"
-
+                        under=disk.under)
     job.do("faults 100")
     monitor.writes(lambda rows: total(rows) == 100 and len(rows) > 600)
-    with contextlib.suppress(OSError), (small / "ballast").open("wb", buffering=0) as ballast:
-        while ballast.write(bytes(4096)):
-            pass
+    disk.fill()
     monitor.says("until there is room")
     job.do("faults 11")
-    return monitor, small, copy
+    return monitor, disk
 
 
 def test_a_full_disk_is_waited_out(lab, small_disk):
-    monitor, small, copy = small_disk
-    (small / "ballast").unlink()
+    monitor, disk = small_disk
+    disk.make_room()
     rows = monitor.finish()
-    check_same(query(copy(), "SELECT * FROM watch_watch1"), rows)
+    check_same(query(disk.copy(), "SELECT * FROM watch_watch1"), rows)
 
 
 def test_a_disk_that_stays_full_keeps_what_was_written(lab, small_disk):
-    monitor, _, copy = small_disk
+    monitor, disk = small_disk
     assert "the rest of this output is lost" in monitor.stop(status=1).stderr
-    path = copy()
+    path = disk.copy()
     stored = query(path, "SELECT * FROM watch_watch1")
     assert value(path, "PRAGMA integrity_check") == "ok" and value(path, "SELECT complete FROM runs") == 0
     assert total(stored) == 100

@@ -6,12 +6,14 @@
  * Type 4 is a kind of core that has CPU 0, and type 10 one that has CPU 1. A task's event is bound
  * to that CPU, and so is enabled but not running elsewhere, just as on a hybrid CPU. Types from 20
  * are uncore boxes. Every PMU has four counters, and type 4 has Intel's rules for top-down events.
+ * Type 4 samples up to precise level 2, and type 10 up to $PRETEND_PRECISE, or 0.
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -44,6 +46,13 @@ static long real(long number, const long *args)
     return next(number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
+static long most_precise(unsigned type)
+{
+    const char *level = type == BIG ? "2" : getenv("PRETEND_PRECISE");
+
+    return level ? strtol(level, NULL, 10) : 0;
+}
+
 static long open_event(struct perf_event_attr attr, int tid, int cpu, int leader, long flags)
 {
     bool generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
@@ -59,6 +68,8 @@ static long open_event(struct perf_event_attr attr, int tid, int cpu, int leader
         if (cpu >= 0 && cpu != (type == SMALL))
             return refuse(ENOENT);
         cpu = type == SMALL;
+        if ((long)attr.precise_ip > most_precise(type))
+            return refuse(EOPNOTSUPP);
     }
     if (pretended) {
         bool is_time = type == POWER || (generic && !(attr.config & PERF_HW_EVENT_MASK));
