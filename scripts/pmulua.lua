@@ -94,6 +94,7 @@
 ---@field path? string a number is added to a name that is taken
 ---@field before? pmulua.Duration by default "10s"
 ---@field after? pmulua.Duration by default "2s"
+---@field keep? integer how many captures to keep; by default all
 
 ---@class pmulua.SignalKeys
 ---@field [1]? string|integer

@@ -28,6 +28,7 @@ static const struct pl_key capture_keys[] = {
     {"path", pl_set_string, offsetof(struct pl_action_spec, output.path)},
     {"before", set_span, offsetof(struct pl_action_spec, before_ns)},
     {"after", set_span, offsetof(struct pl_action_spec, after_ns)},
+    {"keep", pl_set_keep, offsetof(struct pl_action_spec, output.sink.keep)},
     {0},
 };
 

@@ -53,7 +53,7 @@ static int set_rotate(void *field, const struct pl_value *value, struct pl_error
         error);
 }
 
-static int set_keep(void *field, const struct pl_value *value, struct pl_error *error)
+int pl_set_keep(void *field, const struct pl_value *value, struct pl_error *error)
 {
     return pl_value_whole(value, 1, MOST_KEPT, field, error);
 }
@@ -122,7 +122,7 @@ static const struct pl_key file_keys[] = {
     {"every", pl_set_duration, AT(every_ns)},
     {"append", pl_set_boolean, AT(sink.append)},
     {"rotate", set_rotate, AT(sink.rotate)},
-    {"keep", set_keep, AT(sink.keep)},
+    {"keep", pl_set_keep, AT(sink.keep)},
     {0},
 };
 
@@ -132,7 +132,7 @@ static const struct pl_key perf_stat_keys[] = {
     {"every", pl_set_duration, AT(every_ns)},
     {"append", pl_set_boolean, AT(sink.append)},
     {"rotate", set_rotate, AT(sink.rotate)},
-    {"keep", set_keep, AT(sink.keep)},
+    {"keep", pl_set_keep, AT(sink.keep)},
     {"format", set_form, AT(stat.form)},
     {"separator", pl_set_string, AT(stat.separator)},
     {"per", set_level, AT(stat.level)},

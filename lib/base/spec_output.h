@@ -78,6 +78,7 @@ bool pl_value_is_output(const struct pl_value *value);
 int pl_output_spec_parse(struct pl_output_spec *output, const struct pl_value *value,
                          struct pl_error *error);
 void pl_output_spec_clear(struct pl_output_spec *output);
+pl_setter pl_set_keep;    /* unsigned */
 pl_setter pl_set_outputs; /* struct pl_output_specs */
 void pl_output_specs_clear(struct pl_output_specs *outputs);
 /* Returns the name of a key that both give differently, or NULL. */

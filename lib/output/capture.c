@@ -2,22 +2,17 @@
 /* Its writer gets the messages of a recording, and holds on to them in the chunks that came. */
 #include "output/capture.h"
 
-#include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
+#include "output/capture_files.h"
 #include "output/record.h"
 
 /* How much later than its time an alert, or the last row of a capture, may come. */
 #define GRACE (5 * PL_SECOND)
 enum {
     MOST_BYTES = 64 << 20,
-    MOST_WINDOWS = 10, /* to which later alerts can stretch one capture */
-    MOST_FILES = 100000
+    MOST_WINDOWS = 10 /* to which later alerts can stretch one capture */
 };
 
 struct chunk {
@@ -34,8 +29,7 @@ struct window_message {
 
 struct capture {
     struct pl_record_sink record; /* its `store` is open while a capture is under way */
-    char *stem, *ending;          /* of the full path, which a number may go between */
-    unsigned number;
+    struct pl_capture_files files;
     uint64_t before_ns;
     struct chunk *oldest, *newest;
     size_t bytes;
@@ -43,7 +37,7 @@ struct capture {
     uint64_t *reached_ns;  /* for each track, the end of its last interval */
     /* The capture under way. */
     uint64_t from_ns, to_ns;
-    char path[PATH_MAX + 16];
+    bool has_content;
 };
 
 static struct pl_sink *make(void)
@@ -71,31 +65,10 @@ void pl_capture_save(struct pl_sink *sink, uint64_t from_ns, uint64_t at_ns, uin
     pl_sink_flush(sink, true, pl_now());
 }
 
-/* It makes no file yet, but what would keep it from doing so should not wait for the alert. */
 static int open_capture(struct pl_sink *sink, struct pl_error *error)
 {
-    struct capture *capture = (struct capture *)sink;
-    const char *slash = strrchr(sink->path, '/'), *name = slash ? slash + 1 : sink->path;
-    const char *dot = *name ? strrchr(name + 1, '.') : NULL;
-    char copy[PATH_MAX], folder[PATH_MAX];
-    struct stat info;
-
-    if (!*name || pl_path_is_stream(sink->path) || strlen(name) > NAME_MAX - 16 ||
-        (!stat(sink->path, &info) && !S_ISREG(info.st_mode)))
-        return pl_fail(error, EINVAL,
-                       "cannot capture into %.500s: it is no file's name; give one such as "
-                       "\"burst.db\"",
-                       pl_sink_name(sink));
-    snprintf(copy, sizeof(copy), "%s", sink->path);
-    if (!realpath(dirname(copy), folder) || faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS))
-        return pl_fail(error, errno,
-                       "cannot capture into %.500s: %s; choose a folder that you can write",
-                       pl_sink_name(sink), strerror(errno));
-    int length = (int)(dot ? (size_t)(dot - name) : strlen(name));
-    if (asprintf(&capture->stem, "%s/%.*s", folder, length, name) < 0)
-        capture->stem = NULL;
-    capture->ending = strdup(name + length);
-    return capture->stem && capture->ending ? 0 : pl_no_memory(error);
+    return pl_capture_files_open(&((struct capture *)sink)->files, sink->path, pl_sink_name(sink),
+                                 sink->spec.keep, error);
 }
 
 static int start(struct pl_sink *sink, struct pl_error *error)
@@ -107,24 +80,51 @@ static int start(struct pl_sink *sink, struct pl_error *error)
     return capture->reached_ns ? 0 : pl_no_memory(error);
 }
 
+/* Only once there is a new file, so that evidence is never given up for nothing. */
+static void prune(struct capture *capture)
+{
+    int result = pl_capture_files_prune(&capture->files);
+
+    if (result)
+        pl_log(capture->record.file.sink.log, PMULUA_WARNING,
+               "cannot delete the captures before %s: %s; more than \"keep\" are left",
+               capture->files.path, strerror(-result));
+}
+
 /* The next alert tries again, with a file of its own. */
-static void fail(struct capture *capture, const char *cause)
+static void complain(struct capture *capture, const char *cause)
 {
     struct pl_sink *sink = &capture->record.file.sink;
 
     sink->lost = true;
-    pl_log(sink->log, PMULUA_ERROR, "cannot save the capture %s: %s", capture->path, cause);
+    pl_log(sink->log, PMULUA_ERROR, "cannot save the capture %s: %s%s", capture->files.path, cause,
+           capture->has_content ? "; it has only its start" : "");
+}
+
+static void abandon(struct capture *capture, const char *cause)
+{
     pl_store_close(capture->record.store, false);
     capture->record.store = NULL;
+    if (capture->has_content)
+        prune(capture);
+    else
+        pl_capture_files_undo(&capture->files);
+    complain(capture, cause);
 }
 
 static void finish(struct capture *capture)
 {
     if (!capture->record.store)
         return;
-    pl_store_close(capture->record.store, true);
+    bool alone = pl_store_close(capture->record.store, true);
     capture->record.store = NULL;
-    pl_log(capture->record.file.sink.log, PMULUA_NOTICE, "captured %s", capture->path);
+    prune(capture);
+    if (!alone)
+        pl_log(capture->record.file.sink.log, PMULUA_WARNING,
+               "%s is being read or its disk is full, so part of it is still in its -wal file; "
+               "keep the two together",
+               capture->files.path);
+    pl_log(capture->record.file.sink.log, PMULUA_NOTICE, "captured %s", capture->files.path);
 }
 
 #define EACH_MESSAGE(head, data, bytes)                                                            \
@@ -165,45 +165,29 @@ static void store_from(struct capture *capture, const struct chunk *chunk)
         }
     }
     if (pl_store_commit(store, &error))
-        fail(capture, error.text);
-}
-
-/* Takes the first name that is free, so that it writes over nothing. */
-static int create(struct capture *capture)
-{
-    for (; capture->number < MOST_FILES; capture->number++) {
-        char number[16] = "";
-
-        if (capture->number)
-            snprintf(number, sizeof(number), "-%u", capture->number + 1);
-        snprintf(capture->path, sizeof(capture->path), "%s%s%s", capture->stem, number,
-                 capture->ending);
-        int fd = open(capture->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (fd >= 0)
-            return close(fd);
-        if (errno != EEXIST)
-            break;
-    }
-    return -1;
+        abandon(capture, error.text);
+    else
+        capture->has_content = true;
 }
 
 static void begin(struct capture *capture, const struct window_message *window)
 {
     struct pl_record_sink *record = &capture->record;
-    struct pl_store_config config = {capture->path, "it",           false,
-                                     &record->run,  record->tracks, record->track_count};
+    struct pl_store_config config = {capture->files.path, "it",           false,
+                                     &record->run,        record->tracks, record->track_count};
     struct pl_error error;
 
     finish(capture);
     capture->from_ns = MAX(window->from_ns, capture->forgotten_ns);
     capture->to_ns = window->to_ns;
-    if (create(capture)) {
-        fail(capture, strerror(errno));
+    capture->has_content = false;
+    int result = pl_capture_files_add(&capture->files);
+    if (result) {
+        complain(capture, strerror(-result));
         return;
     }
     if (pl_store_open(&config, &record->store, &error)) {
-        unlink(capture->path);
-        fail(capture, error.text);
+        abandon(capture, error.text);
         return;
     }
     if (capture->from_ns > window->from_ns)
@@ -211,7 +195,7 @@ static void begin(struct capture *capture, const struct window_message *window)
             record->file.sink.log, PMULUA_WARNING,
             "%s has only %.1f s before its alert, since %d MiB hold no more; watch less, or less "
             "often",
-            capture->path, (double)pl_minus(window->at_ns, capture->from_ns) / PL_SECOND,
+            capture->files.path, (double)pl_minus(window->at_ns, capture->from_ns) / PL_SECOND,
             MOST_BYTES >> 20);
     store_from(capture, capture->oldest);
 }
@@ -333,8 +317,6 @@ static void clear(struct pl_sink *sink)
         drop_oldest(capture);
     free(capture->record.tracks);
     free(capture->reached_ns);
-    free(capture->stem);
-    free(capture->ending);
 }
 
 const struct pl_outlet pl_capture_outlet = {.room = 32 << 20,

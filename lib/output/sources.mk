@@ -1,6 +1,8 @@
 libpmulua_la_SOURCES += \
 	%D%/capture.c \
 	%D%/capture.h \
+	%D%/capture_files.c \
+	%D%/capture_files.h \
 	%D%/carbon.c \
 	%D%/csv.c \
 	%D%/dialer.c \

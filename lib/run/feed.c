@@ -151,6 +151,8 @@ static int add_capture(struct pmulua_session *session, const struct pl_action_sp
         return pl_fail(&session->error, EINVAL,
                        "pmu.capture: %.500s is no file's name; give one such as \"burst.db\"",
                        path);
+    if ((result = pl_sink_configure(sink, &action->output.sink, &session->error)))
+        return result;
     pl_capture_remember(sink, action->before_ns);
     return pl_map_add_id(&session->captures, (uintptr_t)action, sink)
                ? pl_no_memory(&session->error)
