@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "event/parser.h"
 #include "trace/fields.h"
 
@@ -20,13 +19,24 @@ struct place {
     char system[NAME_MAX + 1], event[NAME_MAX + 1];
 };
 
+/* A read of a format ends with the last part that fits in a page, so one read is not enough. */
 static ssize_t read_part(int events, const struct place *place, const char *file, char *text,
                          size_t size)
 {
     char path[PATH_MAX];
+    size_t length = 0;
+    ssize_t got;
 
     snprintf(path, sizeof(path), "%s/%s/%s", place->system, place->event, file);
-    return pl_file_read_at(events, path, text, size);
+    int fd = openat(events, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    while ((got = read(fd, text + length, size - 1 - length)) > 0)
+        length += (size_t)got;
+    got = got < 0 ? -errno : (ssize_t)length;
+    text[length] = '\0';
+    close(fd);
+    return got;
 }
 
 static bool has_id(int events, const struct place *place, uint64_t id)
