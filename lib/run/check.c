@@ -25,11 +25,14 @@ const char *pl_check_metric_problem(const struct pl_watch *watch, size_t column)
     return problem;
 }
 
-static enum pl_access access_needed(const struct pl_plan *plan)
+static enum pl_access access_needed(const struct pl_watch *watch)
 {
+    const struct pl_plan *plan = &watch->plan;
     enum pl_access needs = PL_ACCESS_USER;
+    bool samples_command =
+        watch->sampling && watch->spec.target.command.count && !pl_plan_needs_cpus(&watch->spec);
 
-    if (plan->method != PL_BY_TASK)
+    if (plan->method != PL_BY_TASK && !samples_command)
         return plan->method == PL_BY_PROC ? PL_ACCESS_NONE : PL_ACCESS_CPUS;
     for (size_t i = 0; i < plan->events->count; i++) {
         const struct pl_event *event = &plan->events->items[i];
@@ -41,14 +44,34 @@ static enum pl_access access_needed(const struct pl_plan *plan)
     return needs;
 }
 
+/* Traces, profiles and regions have sources of their own, whichever engine their plan names. */
+static void name_engine(const struct pl_watch *watch, struct pl_forecast *forecast)
+{
+    const struct pl_target_spec *target = &watch->spec.target;
+
+    forecast->engine = watch->sampling ? watch->sampling->name : pl_plan_engine(&watch->plan);
+    forecast->is_regions = !strcmp(forecast->engine, "regions");
+    if (!watch->sampling)
+        forecast->reason = watch->plan.reason;
+    else if (forecast->is_regions)
+        forecast->reason = "it counts between the markers or probes in its command";
+    else if (target->command.count && !target->cgroups.count && !target->cpus.count)
+        forecast->reason = "it samples its command, and what that starts";
+    else if (watch->plan.access < PL_ACCESS_CPUS && !pl_plan_needs_cpus(&watch->spec))
+        forecast->reason = "it samples each process that it finds";
+    else
+        forecast->reason = "it samples whole CPUs, and keeps what is the target's";
+}
+
 static void describe(struct pl_watch *watch, const char *problem, size_t descriptors, bool json,
                      struct pl_buf *out)
 {
-    struct pl_forecast forecast = {
-        watch, problem,
-        descriptors ? descriptors : pl_source_descriptors(&watch->spec, &watch->plan),
-        access_needed(&watch->plan), .turns = pl_plan_most_turns(&watch->plan)};
+    struct pl_forecast forecast = {watch, problem,
+                                   descriptors ? descriptors
+                                               : pl_source_descriptors(&watch->spec, &watch->plan),
+                                   access_needed(watch), .turns = pl_plan_most_turns(&watch->plan)};
 
+    name_engine(watch, &forecast);
     if (pl_check_foresee_series(watch, &forecast))
         out->failed = true;
     else

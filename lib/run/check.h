@@ -12,6 +12,8 @@ struct pl_forecast {
     size_t descriptors;
     enum pl_access needs; /* for all that it asks for */
     size_t turns;         /* the most groups that share one PMU */
+    const char *engine, *reason;
+    bool is_regions;
     /* Its series in collectd and Graphite are each instance with each name. */
     struct pl_strings instances, names;
     struct pl_strings graphite_roots;

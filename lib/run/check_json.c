@@ -88,16 +88,17 @@ void pl_check_write_json(const struct pl_forecast *forecast, struct pl_buf *out)
     const struct pl_watch *watch = forecast->watch;
 
     begin_object(out, true, watch->spec.name);
-    add_text(out, "engine", pl_plan_engine(&watch->plan));
+    add_text(out, "engine", forecast->engine);
     pl_buf_printf(out, ",\"descriptors\":%zu", forecast->descriptors);
-    add_text(out, "reason", watch->plan.reason);
+    add_text(out, "reason", forecast->reason);
     add_text(out, "error", forecast->problem);
     add_text(out, "needs", pl_access_names[forecast->needs][0]);
     pl_buf_printf(out, ",\"permitted\":%s,\"turns\":%zu",
                   watch->plan.access >= forecast->needs ? "true" : "false", forecast->turns);
     add_columns(watch, out);
     pl_buf_str(out, ",\"series\":[");
-    add_series(forecast, "pmulua-", '/', out);
+    if (!forecast->is_regions)
+        add_series(forecast, "pmulua-", '/', out);
     pl_buf_str(out, "],\"graphite\":[");
     for (size_t i = 0; i < forecast->graphite_roots.count; i++)
         add_series(forecast, forecast->graphite_roots.items[i], '.', out);

@@ -93,7 +93,9 @@ static void add_rows(struct rehearsal *rehearsal)
 {
     enum pl_per per = rehearsal->spec->per;
 
-    if (per == PL_PER_TOTAL)
+    if (rehearsal->forecast->is_regions) /* only the program knows their names */
+        add_name(rehearsal, "SUBJECT");
+    else if (per == PL_PER_TOTAL)
         add_row(rehearsal, rehearsal->series.special[PL_KEY_TOTAL]);
     else if (per == PL_PER_CPU)
         add_cpus(rehearsal);

@@ -152,13 +152,13 @@ void pl_check_write_text(const struct pl_forecast *forecast, struct pl_buf *out)
                   pl_format_duration(spec->every_ns).text, watch->rule_count,
                   watch->rule_count == 1 ? "" : "s");
     add_label(out, "engine");
-    pl_buf_printf(out, "%s, because %s\n", pl_plan_engine(&watch->plan), watch->plan.reason);
+    pl_buf_printf(out, "%s, because %s\n", forecast->engine, forecast->reason);
     add_permission(forecast, out);
     add_descriptors(forecast, out);
     add_multiplexing(forecast, out);
     add_columns(watch, out);
     add_outputs(watch, out);
-    if (!forecast->problem && !forecast->graphite_roots.count)
+    if (!forecast->problem && !forecast->graphite_roots.count && !forecast->is_regions)
         add_series(forecast, "series in collectd", "HOST/pmulua-", '/', out);
     for (size_t i = 0; !forecast->problem && i < forecast->graphite_roots.count; i++)
         add_series(forecast, "series in Graphite", forecast->graphite_roots.items[i], '.', out);

@@ -176,8 +176,9 @@ static void announce(const struct pmulua_session *session)
         if (line.size > 300)
             more++;
         else
-            pl_buf_printf(&line, "%s%s (%s engine, every %s%s)", line.size ? ", " : "",
-                          watch->spec.name, pl_plan_engine(&watch->plan),
+            pl_buf_printf(&line, "%s%s (%s%s, every %s%s)", line.size ? ", " : "", watch->spec.name,
+                          watch->sampling ? watch->sampling->name : pl_plan_engine(&watch->plan),
+                          watch->sampling ? "" : " engine",
                           pl_format_duration(watch->spec.every_ns).text,
                           watch->spec.start.given ? ", once it is started" : "");
     }

@@ -8,7 +8,7 @@ import pytest
 
 from carbon import reserve_port
 from collectd import Collectd, needs_collectd
-from lab import NOBODY, PATIENCE, Code, paranoia, watch
+from lab import NOBODY, PATIENCE, SYSCALL, Code, can_count, paranoia, watch
 
 KEYS = {"name": "db", "events": ["faults:u", "proc/rss/", "cs:u"], "output": None,
         "metrics": {1: "cpu-percent", "own": Code("function(s) return s.faults_u end")}}
@@ -86,3 +86,18 @@ def test_permissions(lab, keys, needs, permitted, status):
 def test_what_a_script_prints_stays_out_of_the_json(lab):
     monitor = lab.launch("check", "--json", lab.rules('print "hello" ' + watch(process="x"))).wait()
     assert json.loads(monitor.stdout)["watches"] and monitor.stderr == "hello\n"
+
+
+@pytest.mark.needs("root", "all_processes")
+@pytest.mark.parametrize("kind, keys", [("trace", f'event = "{SYSCALL}"'), ("profile", 'event = "cpu-clock"'),
+                                        ("regions", 'events = "page-faults"')])
+def test_other_kinds_of_watch_name_no_engine(lab, kind, keys):
+    if kind == "trace" and not can_count(SYSCALL):
+        pytest.skip("this kernel has no tracepoints for system calls")
+    script = f'pmu.{kind} {{ name = "w", {keys}, per = "name", command = {{ "true" }} }}'
+    foreseen, text = check(lab, script), lab.launch("check", lab.rules(script)).wait(0).stdout
+    assert (foreseen["engine"], foreseen["permitted"]) == (kind, True)
+    assert foreseen["needs"] != "all_processes"
+    assert re.search(f"engine +{kind}, because", text)
+    assert bool(foreseen["series"]) == ("series in collectd" in text) == (kind != "regions")
+    assert f"watching w ({kind}, every " in lab.run(script).stderr
