@@ -133,11 +133,12 @@ int pl_trace_filter_set(void *context, size_t reading, int fd, struct pl_error *
     }
     if (!trace->filter || !ioctl(fd, PERF_EVENT_IOC_SET_FILTER, trace->filter))
         return 0;
-    if (errno != EINVAL)
+    /* For a stray quote or bracket, the kernel's parser gives -1, -2 or -3 in place of an errno. */
+    if (errno != EINVAL && errno != EPERM && errno != ENOENT && errno != ESRCH)
         return pl_fail(error, EINVAL, "filter: the kernel cannot set it: %s", strerror(errno));
     pl_error_set(error,
                  "filter: the kernel refuses \"%.150s\"; compare a number by == != < <= > >= &, or "
-                 "text by == != ~, and join tests by && or ||",
+                 "text by == != ~, join tests by && or ||, and pair its brackets and quotes",
                  trace->filter);
     return list_fields(trace->events[reading].tracepoint, error);
 }

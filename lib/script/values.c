@@ -21,10 +21,16 @@ static struct pl_watch *present_watch(const struct pl_script *script)
     return NULL;
 }
 
+static const char *check_text(lua_State *lua, int index, const char *text)
+{
+    luaL_argcheck(lua, strlen(text) == lua_rawlen(lua, index), index, "it has a NUL byte");
+    return text;
+}
+
 static int put(lua_State *lua, const char *function, bool is_total, long double absent)
 {
-    struct pl_kept_value value = {luaL_checkstring(lua, 1), luaL_optstring(lua, 3, ""), is_total,
-                                  absent};
+    struct pl_kept_value value = {check_text(lua, 1, luaL_checkstring(lua, 1)),
+                                  check_text(lua, 3, luaL_optstring(lua, 3, "")), is_total, absent};
     struct pl_watch *watch = present_watch(pl_script_of(lua));
     struct pl_error error;
 
