@@ -7,18 +7,13 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "target/procfs.h"
 #include "trace/bundle.h"
 
 #define ALL_RINGS_BYTES ((size_t)128 << 20)
 #define SMALLEST_RING_BYTES ((size_t)32 << 10)
-
-/* In front of each record that is held. */
-struct tag {
-    uint64_t time;
-    int32_t cpu;
-    uint32_t size; /* with the record */
-};
 
 static struct perf_event_attr for_ring(struct perf_event_attr attr)
 {
@@ -76,7 +71,7 @@ static int open_on(struct pl_group **group, const struct perf_event_attr *attr, 
 struct place {
     int pid, tid; /* 0 and -1 for the whole CPU */
     bool is_command;
-    const struct pl_cpu_tap *on;
+    struct pl_cpu_tap *on;
 };
 
 /* `reading` is SIZE_MAX for the event that tells of tasks and maps. */
@@ -105,7 +100,7 @@ static int add_event(struct pl_rings *rings, const struct place *place, size_t r
         pl_group_close(group);
         return pl_no_memory(error);
     }
-    *opened = (struct pl_opened){group, place->pid, samples};
+    *opened = (struct pl_opened){group, place->pid, place->on->cpu, samples};
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map holds only pointers */
     if (samples && pl_map_add_id(&rings->readings, pl_group_id(group, 0), (void *)(reading + 1)))
         return pl_no_memory(error);
@@ -125,18 +120,32 @@ static bool is_on(const struct pl_plan *plan, size_t reading, int cpu)
            pl_plan_group_on(&plan->groups[pl_plan_group_of(plan, reading)], cpu);
 }
 
-static int add_events(struct pl_rings *rings, struct place place, struct pl_error *error)
+static int add_events_on(struct pl_rings *rings, const struct place *place, struct pl_error *error)
 {
     const struct pl_plan *plan = rings->source->plan;
+    int result = add_event(rings, place, SIZE_MAX, error);
+    bool any = false;
+
+    for (size_t i = 0; !result && i < plan->events->count; i++) {
+        if (!is_on(plan, i, place->on->cpu) || pl_bundle_is_carried(rings->config->bundle, i))
+            continue;
+        result = add_event(rings, place, i, error);
+        any = true;
+    }
+    if (!place->on->is_late || result == -ESRCH)
+        return result;
+    /* The plan does not know which kind of core it is. */
+    place->on->lacks |= result || !any;
+    return 0;
+}
+
+static int add_events(struct pl_rings *rings, struct place place, struct pl_error *error)
+{
     int result = 0;
 
     for (size_t c = 0; !result && c < rings->cpu_count; c++) {
         place.on = &rings->cpus[c];
-        result = add_event(rings, &place, SIZE_MAX, error);
-        for (size_t i = 0; !result && i < plan->events->count; i++) {
-            if (is_on(plan, i, place.on->cpu) && !pl_bundle_is_carried(rings->config->bundle, i))
-                result = add_event(rings, &place, i, error);
-        }
+        result = add_events_on(rings, &place, error);
     }
     return result;
 }
@@ -165,6 +174,8 @@ static int map_one(struct pl_rings *rings, int cpu, struct pl_error *error)
                        "cannot map a ring of %zu KiB for each CPU: %s; raise ulimit -l or "
                        "kernel.perf_event_mlock_kb, or grant CAP_IPC_LOCK",
                        rings->bytes / 1024, strerror(-result));
+    if (!rings->by_task)
+        pl_group_enable(tap->ring); /* its time tells whether the CPU's events are alive */
     struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
     return epoll_ctl(rings->poll_fd, EPOLL_CTL_ADD, pl_group_fd(tap->ring), &wake)
                ? pl_no_memory(error)
@@ -180,6 +191,38 @@ static bool kernel_knows_lost(void)
     int result = pl_group_open(&probe, &attr, 1, 0, -1, NULL);
     pl_group_close(probe);
     return !result;
+}
+
+static bool map_late(struct pl_rings *rings, int cpu)
+{
+    size_t count = rings->cpu_count;
+    struct pl_error ignored;
+
+    if (!map_one(rings, cpu, &ignored))
+        return rings->cpus[count].is_late = true;
+    if (rings->cpu_count > count)
+        pl_group_close(rings->cpus[--rings->cpu_count].ring);
+    return false;
+}
+
+/* A task's events can wait on a CPU that is offline. Later they would miss its children. */
+static void await_cpus(struct pl_rings *rings, const struct pl_ids *online)
+{
+    const struct pl_ids *wanted = &rings->source->spec->target.cpus;
+    struct pl_ids present = {0};
+    struct pl_error ignored;
+    char text[4096];
+
+    if (pl_file_read(text, sizeof(text), "/sys/devices/system/cpu/present") > 0)
+        pl_parse_cpus(text, &present, &ignored);
+    for (size_t i = 0; i < present.count; i++) {
+        if (wanted->count && !pl_ids_has(wanted, present.items[i]))
+            rings->leaves_cpus_out = true;
+        else if (rings->by_task && !pl_ids_has(online, present.items[i]))
+            map_late(rings, (int)present.items[i]);
+    }
+    rings->leaves_cpus_out |= wanted->count && !present.count;
+    pl_ids_clear(&present);
 }
 
 int pl_rings_open(struct pl_rings *rings, struct pl_error *error)
@@ -201,6 +244,8 @@ int pl_rings_open(struct pl_rings *rings, struct pl_error *error)
         rings->bytes /= 2;
         result = 0;
     }
+    if (!result)
+        await_cpus(rings, &cpus);
     pl_ids_clear(&cpus);
     return result || rings->by_task ? result : add_events(rings, (struct place){.tid = -1}, error);
 }
@@ -242,18 +287,85 @@ uint64_t pl_rings_lost(const struct pl_rings *rings)
     return lost;
 }
 
+static void retire(struct pl_rings *rings, struct pl_opened *opened)
+{
+    uint64_t *id = opened->samples ? PL_PUSH(rings->retired, rings->retired_count) : NULL;
+
+    if (id)
+        *id = pl_group_id(opened->group, 0);
+    rings->lost_in_closed += lost_by(rings, opened);
+    pl_group_close(opened->group);
+    rings->retired_ns = pl_now();
+    *opened = rings->opened[--rings->opened_count];
+}
+
 void pl_rings_detach(struct pl_rings *rings, int pid)
 {
     for (size_t i = rings->opened_count; i-- > 0;) {
-        struct pl_opened *opened = &rings->opened[i];
-
-        if (opened->pid != pid)
-            continue;
-        rings->lost_in_closed += lost_by(rings, opened);
-        pl_map_remove_id(&rings->readings, pl_group_id(opened->group, 0));
-        pl_group_close(opened->group);
-        *opened = rings->opened[--rings->opened_count];
+        if (rings->opened[i].pid == pid)
+            retire(rings, &rings->opened[i]);
     }
+}
+
+/* A whole CPU's events die for good when it goes offline, and their time stands still. */
+static bool is_alive(const struct pl_cpu_tap *tap)
+{
+    const struct pl_group_values *values = pl_group_read(tap->ring);
+    uint64_t before = values ? values->enabled : 0;
+
+    return values && (values = pl_group_read(tap->ring)) && values->enabled != before;
+}
+
+static void drop_cpu(struct pl_rings *rings, struct pl_cpu_tap *tap)
+{
+    pl_rings_empty(rings, tap);
+    for (size_t i = rings->opened_count; i-- > 0;) {
+        if (rings->opened[i].cpu == tap->cpu)
+            retire(rings, &rings->opened[i]);
+    }
+    epoll_ctl(rings->poll_fd, EPOLL_CTL_DEL, pl_group_fd(tap->ring), NULL);
+    pl_group_close(tap->ring);
+    *tap = rings->cpus[--rings->cpu_count];
+}
+
+static bool add_cpu(struct pl_rings *rings, int cpu)
+{
+    struct pl_error ignored;
+
+    if (rings->by_task || !map_late(rings, cpu))
+        return false;
+    struct place place = {.tid = -1, .on = &rings->cpus[rings->cpu_count - 1]};
+    return !add_events_on(rings, &place, &ignored) && !place.on->lacks;
+}
+
+struct pl_cpu_review pl_rings_review(struct pl_rings *rings, bool suspect)
+{
+    struct pl_cpu_review review = {-1, -1};
+    struct pl_ids online = {0};
+    struct pl_error ignored;
+    bool is_known = !pl_plan_cpus(rings->source->spec, &online, &ignored);
+
+    for (size_t c = rings->cpu_count; is_known && c-- > 0;) {
+        struct pl_cpu_tap *tap = &rings->cpus[c];
+        bool is_online = pl_ids_has(&online, (unsigned)tap->cpu);
+        bool is_doubted = suspect || !tap->was_heard;
+
+        tap->was_heard = false;
+        if (!rings->by_task && (!is_online || (is_doubted && !is_alive(tap)))) {
+            review.changed = tap->cpu;
+            drop_cpu(rings, tap);
+        } else if (is_online) {
+            review.missing = tap->lacks ? tap->cpu : review.missing;
+            pl_ids_remove(&online, (unsigned)tap->cpu);
+        }
+    }
+    for (size_t i = 0; is_known && i < online.count; i++) {
+        int cpu = (int)online.items[i];
+
+        *(add_cpu(rings, cpu) ? &review.changed : &review.missing) = cpu;
+    }
+    pl_ids_clear(&online);
+    return review;
 }
 
 void pl_rings_start(struct pl_rings *rings)
@@ -272,73 +384,8 @@ void pl_rings_close(struct pl_rings *rings)
     unmap(rings);
     free(rings->opened);
     free(rings->cpus);
+    free(rings->retired);
     pl_map_clear(&rings->readings, NULL);
     pl_buf_free(&rings->held);
     pl_buf_free(&rings->spare);
-}
-
-static void hold(struct pl_rings *rings, const struct perf_event_header *header, int cpu)
-{
-    /* A sample starts with id, address, task and time. Any other ends with time and id. */
-    size_t least = sizeof(*header) + 4 * sizeof(uint64_t);
-    struct tag tag = {0, cpu, (uint32_t)sizeof(tag) + header->size};
-
-    if (header->size < least || header->size % 8)
-        return;
-    memcpy(&tag.time,
-           (const char *)header +
-               (header->type == PERF_RECORD_SAMPLE ? least - 8 : (size_t)header->size - 16),
-           sizeof(tag.time));
-    tag.time += (uint64_t)rings->clock_offset_ns;
-    if (rings->held.capacity - rings->held.size < tag.size && !pl_buf_grow(&rings->held, tag.size))
-        return;
-    pl_buf_add(&rings->held, &tag, sizeof(tag));
-    pl_buf_add(&rings->held, header, header->size);
-}
-
-static int compare_tags(const void *a, const void *b)
-{
-    const struct tag *left = *(const struct tag *const *)a, *right = *(const struct tag *const *)b;
-
-    if (left->time != right->time)
-        return left->time < right->time ? -1 : 1;
-    return (left > right) - (left < right);
-}
-
-/* They are sorted, not merged: an interrupt can put two records of one ring out of order too. */
-bool pl_rings_drain(struct pl_rings *rings, uint64_t until, pl_rings_fn *take, void *context)
-{
-    const struct tag **due = NULL;
-    size_t count = 0;
-    bool whole = true, sorted = true;
-
-    for (size_t c = 0; c < rings->cpu_count; c++) {
-        pl_ring_begin(rings->cpus[c].ring);
-        for (const struct perf_event_header *header; (header = pl_ring_next(rings->cpus[c].ring));)
-            hold(rings, header, rings->cpus[c].cpu);
-        rings->was_full |= pl_ring_end(rings->cpus[c].ring);
-    }
-    struct pl_buf all = rings->held;
-    rings->held = rings->spare;
-    pl_buf_clear(&rings->held);
-    for (size_t at = 0; at < all.size;) {
-        const struct tag *tag = (const struct tag *)(all.data + at), **slot = NULL;
-
-        if (tag->time > until)
-            pl_buf_add(&rings->held, tag, tag->size);
-        else if ((slot = PL_PUSH(due, count)))
-            *slot = tag;
-        whole &= slot || tag->time > until;
-        sorted &= !slot || count < 2 || slot[-1]->time <= tag->time;
-        at += tag->size;
-    }
-    if (!sorted)
-        qsort(due, count, sizeof(*due), compare_tags);
-    for (size_t i = 0; i < count; i++)
-        take(context, (const struct perf_event_header *)(due[i] + 1), due[i]->cpu, due[i]->time);
-    free(due);
-    whole &= !all.failed && !rings->held.failed;
-    rings->held.failed = false;
-    rings->spare = all;
-    return whole;
 }

@@ -20,17 +20,25 @@ struct pl_rings {
     struct pl_cpu_tap {
         int cpu;
         struct pl_group *ring;
+        bool is_late;   /* it was offline at the start */
+        bool lacks;     /* some of its events could not be opened */
+        bool was_heard; /* since the last review */
     } * cpus;
     size_t cpu_count, bytes;
     struct pl_opened {
         struct pl_group *group;
         int pid; /* whose threads it follows, or 0 */
+        int cpu;
         bool samples;
     } * opened;
     size_t opened_count;
     struct pl_map readings; /* from an event's id to 1 more than its reading */
+    /* The ids of closed events, which records that are held may still have. */
+    uint64_t *retired, retired_ns;
+    size_t retired_count;
     bool started, knows_lost;
-    bool was_full; /* until the owner clears it */
+    bool leaves_cpus_out; /* the target does not have all that are present */
+    bool was_full;        /* until the owner clears it */
     uint64_t lost_in_closed;
     int64_t clock_offset_ns;
     struct pl_buf held, spare; /* records that are still too new to be put in order */
@@ -45,11 +53,22 @@ void pl_rings_detach(struct pl_rings *rings, int pid);
 void pl_rings_start(struct pl_rings *rings);
 void pl_rings_close(struct pl_rings *rings);
 
+/* Each is one such CPU, or -1. */
+struct pl_cpu_review {
+    int changed; /* its events have died or begun, so some records may be missing */
+    int missing; /* it is online, and not sampled */
+};
+/* Follows the CPUs that have come and gone. With `suspect`, it asks those that seem alive too. */
+struct pl_cpu_review pl_rings_review(struct pl_rings *rings, bool suspect);
+/* How many samples the kernel has found no room for, or 0 before Linux 6.0. */
+uint64_t pl_rings_lost(const struct pl_rings *rings);
+
+/* rings_order.c */
+/* Moves a ring's records to those that are held. */
+void pl_rings_empty(struct pl_rings *rings, struct pl_cpu_tap *tap);
 typedef void pl_rings_fn(void *context, const struct perf_event_header *header, int cpu,
                          uint64_t time);
 /* Empties the rings, and gives the records up to `until` in order. False if some were dropped. */
 bool pl_rings_drain(struct pl_rings *rings, uint64_t until, pl_rings_fn *take, void *context);
-/* How many samples the kernel has found no room for, or 0 before Linux 6.0. */
-uint64_t pl_rings_lost(const struct pl_rings *rings);
 
 #endif

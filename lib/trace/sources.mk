@@ -6,6 +6,8 @@ libpmulua_la_SOURCES += \
 	%D%/fields_filter.c \
 	%D%/fields_filter.h \
 	%D%/fields_tracefs.c \
+	%D%/intake.c \
+	%D%/intake.h \
 	%D%/region_calls.c \
 	%D%/region_calls.h \
 	%D%/region_elf.c \
@@ -16,5 +18,6 @@ libpmulua_la_SOURCES += \
 	%D%/region_source.h \
 	%D%/rings.c \
 	%D%/rings.h \
+	%D%/rings_order.c \
 	%D%/stream.c \
 	%D%/stream.h

@@ -46,6 +46,53 @@ def test_the_task_engine_loses_nothing_when_a_cpu_goes_offline(place):
     assert total(rows, "instructions:u") == approx(3 * LOOP, rel=ROUGHLY) and result.warnings() == []
 
 
+SAMPLERS = """
+    local n = 0
+    pmu.trace { name = "t", event = "syscalls:sys_enter_getppid", every = "100ms", output = pmu.csv "out.csv",
+                %s, on_event = function(e) n = n + e.cpu end }
+    pmu.profile { name = "p", event = "page-faults", period = 1, per = "total", every = "100ms",
+                  %s, output = pmu.csv "faults.csv" }
+    pmu.on_exit(function() io.open("seen", "w"):write(n):close() end)
+"""
+
+
+@in_guests
+def test_traces_and_profiles_follow_a_cpu_across_flagged_gaps(place):
+    """CPU 1 is offline at the start. Later it leaves, and is back before anything has looked."""
+    target = f'process = "{TAG}job"'
+    result = place.run(f"""
+        worker job; tell job work 1; echo 0 >{ONLINE}; start rules
+        echo 1 >{ONLINE}; sleep 0.5; tell job pin 1 + work 100 + pin 0; sleep 0.3
+        kill -STOP $monitor; echo 0 >{ONLINE}; echo 1 >{ONLINE}; kill -CONT $monitor; sleep 0.5
+        tell job pin 1 + work 200 + pin 0; sleep 0.3
+        stop
+    """, cpus=2, rules=SAMPLERS % (target, target))
+    assert result["seen"] == "300", result.warnings()
+    assert sum(row["page-faults"] or 0 for row in result.rows("faults.csv")) == approx(300, abs=10)
+    for rows in result.rows(), result.rows("faults.csv"):
+        stretches = [lost for lost, _ in groupby("lost" in row["flags"] for row in rows)]
+        assert stretches[-4:] == [True, False, True, False] and "partial" not in flags(rows)
+    assert "CPU 1 went offline or came online" in result["rules.log"]
+
+
+@in_guests
+def test_a_traced_command_loses_nothing_on_a_cpu_that_comes_online(place):
+    command = 'command = { "sh", "job.sh" }'
+    result = place.run(f"""
+        for state in 1 0 1; do
+            echo "echo $state >{ONLINE}"
+            [ $state = 0 ] || echo "workload pin 1 + work 100"
+        done >job.sh
+        echo 0 >{ONLINE}; pmulua rules.lua 2>rules.log
+    """, cpus=2, rules=f"""
+        local n = 0
+        pmu.trace {{ event = "syscalls:sys_enter_getppid", filter = 'comm == "workload"', {command},
+                    output = pmu.csv "out.csv", on_event = function(e) n = n + e.cpu end }}
+        pmu.on_exit(function() io.open("seen", "w"):write(n):close() end)""")
+    assert result["seen"] == "200" and result.warnings() == []
+    assert not {"lost", "partial"} & set(flags(result.rows()))
+
+
 def without_privilege(place, paranoid):
     """Counts a command on each engine."""
     return place.run(f"""

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from collectd import Collectd, needs_collectd, subject
-from lab import NOBODY, SOURCE, SYSCALL, Code, can_count, lua, total, watch
+from lab import NOBODY, SOURCE, SYSCALL, Code, can_count, flags, lua, total, watch
 
 pytestmark = pytest.mark.needs("root", "all_processes")
 EXAMPLES = SOURCE / "examples"
@@ -94,6 +94,7 @@ def test_a_filter_leaves_out_events_that_lack_its_field(lab):
 @pytest.mark.parametrize("keys, status, said", [
     ({"filter": "fd == 1 && !(cuont > 1)"}, 2, r'no field "cuont".* are __syscall_nr, fd, buf, count'),
     ({"filter": "fd = = 1"}, 1, r"the kernel refuses .* fd, buf, count"),
+    ({"filter": "(fd == 1"}, 1, r"the kernel refuses .* pair its brackets"),
     ({"event": "syscalls:sys_enter_getp[gp]id", "filter": "fd == 1"}, 2, "no event of .* has all its fields"),
     ({"event": "page-faults"}, 2, "is no tracepoint"),
     ({"event": "sched:switch"}, 2, "sched:sched_switch"),
@@ -101,6 +102,16 @@ def test_a_filter_leaves_out_events_that_lack_its_field(lab):
 def test_mistakes(lab, before, keys, status, said):
     done = lab.run(trace(**{"event": "syscalls:sys_enter_read", **keys}), before=before, status=status)
     assert re.search(said, done.stderr)
+
+
+def test_a_format_of_more_than_a_page(lab):
+    """That of kmalloc names every flag of an allocation."""
+    if not can_count("kmem:kmalloc"):
+        pytest.skip("this kernel has no kmem:kmalloc")
+    done = lab.run(trace("print(e.fields.bytes_alloc, e.text)", event="kmem:kmalloc"),
+                   *python("import os; os.pipe()"))
+    lines = [line.split("\t") for line in done.stdout.splitlines()]
+    assert lines and all(f"bytes_alloc={size} gfp_flags=" in text for size, text in lines)
 
 
 def test_without_tracefs_or_privilege(lab):
@@ -150,19 +161,25 @@ def test_rows_come_while_the_handler_is_behind(lab):
     assert numbers(monitor.stop())[0] < calls
 
 
-def test_a_cpu_that_comes_online_is_told_of(lab):
+def test_a_cpu_that_comes_online_is_followed(lab):
     """Only its own view of the list of CPUs changes."""
     online = "/sys/devices/system/cpu/online"
     if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode:
         pytest.skip("cannot make a mount namespace")
-    first = min(os.sched_getaffinity(0))
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two CPUs")
+    first, second, *_ = sorted(os.sched_getaffinity(0))
+    job = lab.worker()
     lab.write("online", f"{first}\n")
-    monitor = lab.start(trace(every="10ms", output=Code('pmu.csv "out.csv"')), under=[
+    monitor = lab.start(trace(process=job.pid, every="10ms", output=Code('pmu.csv "out.csv"')), under=[
         "unshare", "-m", "sh", "-c", f'mount --bind online {online} && exec "$@"', "sh"])
     with (lab.folder / "online").open("r+") as file:
-        file.write(f"{first}-{first + 1}\n")
-    monitor.says(f"CPU {first + 1} has come online")
-    assert "partial" in monitor.finish()[-1]["flags"]
+        file.write(f"{first},{second}\n")
+    monitor.says(f"CPU {second} went offline or came online")
+    job.do(f"pin {second} + work 77")
+    rows = monitor.finish()
+    assert sum(row[SYSCALL] or 0 for row in rows) == 77
+    assert "lost" in flags(rows) and "partial" not in flags(rows)
 
 
 HANDLERS = '''
@@ -198,7 +215,7 @@ def test_a_trace_is_not_replayed(lab):
 def test_values_are_bounded_and_checked(lab):
     body = '''n = n + 1 pmu.count("calls", 2, "s" .. n)
         assert(not pcall(pmu.count, "calls", -1) and not pcall(pmu.gauge, "calls", 1)
-               and not pcall(pmu.count, "coverage"))'''
+               and not pcall(pmu.count, "coverage") and not pcall(pmu.count, "calls", 1, "s1\\0x"))'''
     done = lab.run(trace(body, max_series=3) + '''pmu.on_exit(function()
         for _, v in ipairs(pmu.values()) do print(v.subject, v.value) end end)''',
                    "--", lab.program(), "work", "10")
