@@ -221,9 +221,18 @@ void pl_intake_drain(struct pl_intake *intake, uint64_t until)
     bool whole = pl_rings_drain(intake->rings, until, take, intake);
     /* The kernel tells of a loss only with the next record that it has room for. */
     uint64_t lost = intake->rings->was_full || until == PL_NEVER ? newly_lost(intake, 0) : 0;
+    uint64_t time = MIN(until, intake->bins->limit_ns);
+    bool overflowed = lost || !intake->rings->knows_lost;
 
+    /* By CPU, since a gap began at the last sample in its own ring. The first gets the count. */
+    for (size_t c = 0; overflowed && c < intake->rings->cpu_count; c++) {
+        if (!intake->rings->cpus[c].was_full)
+            continue;
+        pl_intake_lose(intake, intake->rings->cpus[c].cpu, time, lost);
+        lost = 0;
+    }
     if (lost || !whole)
-        pl_intake_lose(intake, -1, MIN(until, intake->bins->limit_ns), lost);
+        pl_intake_lose(intake, -1, time, lost);
 }
 
 int pl_intake_open(struct pl_intake *intake, struct pl_error *error)

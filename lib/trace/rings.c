@@ -231,7 +231,9 @@ int pl_rings_open(struct pl_rings *rings, struct pl_error *error)
     int result = pl_plan_cpus(rings->source->spec, &cpus, error);
 
     rings->clock_offset_ns = pl_proc_clock_offset();
-    rings->knows_lost = kernel_knows_lost();
+    /* A clock's tally may also hold missed periods, which its next sample stands for. */
+    rings->knows_lost =
+        rings->source->plan->events->items[0].class != PL_EVENT_CLOCK && kernel_knows_lost();
     rings->bytes = rings->config->ring_bytes;
     while (rings->bytes * cpus.count > ALL_RINGS_BYTES && rings->bytes > 1 << 20)
         rings->bytes /= 2;

@@ -22,6 +22,7 @@ struct pl_rings {
         struct pl_group *ring;
         bool is_late;   /* it was offline at the start */
         bool lacks;     /* some of its events could not be opened */
+        bool was_full;  /* at the last drain */
         bool was_heard; /* since the last review */
     } * cpus;
     size_t cpu_count, bytes;
@@ -60,7 +61,7 @@ struct pl_cpu_review {
 };
 /* Follows the CPUs that have come and gone. With `suspect`, it asks those that seem alive too. */
 struct pl_cpu_review pl_rings_review(struct pl_rings *rings, bool suspect);
-/* How many samples the kernel has found no room for, or 0 before Linux 6.0. */
+/* How many samples the kernel has found no room for, or 0 without `knows_lost`. */
 uint64_t pl_rings_lost(const struct pl_rings *rings);
 
 /* rings_order.c */

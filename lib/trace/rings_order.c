@@ -37,7 +37,8 @@ void pl_rings_empty(struct pl_rings *rings, struct pl_cpu_tap *tap)
         hold(rings, header, tap->cpu);
         tap->was_heard = true;
     }
-    rings->was_full |= pl_ring_end(tap->ring);
+    tap->was_full = pl_ring_end(tap->ring);
+    rings->was_full |= tap->was_full;
 }
 
 static int compare_tags(const void *a, const void *b)
