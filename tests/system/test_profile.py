@@ -6,9 +6,11 @@ import contextlib
 import functools
 import os
 import re
+import resource
 import shutil
 import sqlite3
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -175,6 +177,40 @@ def test_throttling_is_marked(lab):
     times = value(lab.folder / "run.db", "SELECT count(*) FROM gaps WHERE kind = 'throttled'")
     assert times > 0 and f"held samples back {times} time" in log and "partial" in flags(lab.rows())
     assert f"throttled sampling {times} time" in lab.launch("report", "run.db").wait().stdout
+
+
+def test_periods_that_a_timer_misses_are_no_loss(lab):
+    """All its samples would fit even a small ring."""
+    log = lab.run(profile(event="cpu-clock", period="10us"), "--", CULPRIT, "rhythm", 20).stderr
+    assert "lost" not in log and not query(lab.folder / "run.db", "SELECT * FROM gaps WHERE kind = 'lost'")
+    assert blame(lab.folder / "run.db")["heavy"] > 0
+
+
+@pytest.mark.skipif(paranoia() < 0, reason="rings of any size may be locked")
+@pytest.mark.parametrize("keys", [dict(), dict(event="cpu-clock", period="10us")], ids=["faults", "clock"])
+def test_a_full_ring_is_told_for_its_own_time(lab, keys):
+    def tells_of_loss(*options):
+        return "samples were lost" in lab.launch("report", "run.db", *options).wait().stdout
+
+    def step(count):
+        os.write(monitor.process.stdin.fileno(), b"\n")
+        monitor.until(lambda: monitor.stdout.count("ready") == count, "the workload")
+
+    lockable = min(300_000 * os.cpu_count(), resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] % 2**64)
+    small_rings = ["prlimit", f"--memlock={lockable}"]
+    small_rings += [] if os.geteuid() else ["setpriv", "--bounding-set=-ipc_lock"]
+    work = "wait 0 faults 100 rhythm 3 wait 0 faults 40000 rhythm 600 wait 0".split()
+    monitor = lab.start(profile(stacks=True, **keys), "--", "taskset", "-c", min(os.sched_getaffinity(0)),
+                        CULPRIT, *work, under=small_rings, stdin=subprocess.PIPE)
+    monitor.says("ready")
+    early = time.time()
+    step(2)
+    monitor.pause()
+    step(3)
+    monitor.resume()
+    monitor.process.communicate(b"\n")
+    monitor.wait()
+    assert tells_of_loss() and not tells_of_loss("--to", f"{early:.6f}")
 
 
 @pytest.mark.needs("root", "all_processes")
