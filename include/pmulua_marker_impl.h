@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -152,33 +153,54 @@ static inline void pmulua_m_start(void)
     __atomic_store_n(&process->unwatched, !process->board, __ATOMIC_RELAXED);
 }
 
-/* By rdpmc. Gives 0 if that cannot be done just now. */
+/* The register of the counter that the kernel calls `index`. Gives 0 if there is none to read. */
+static inline int pmulua_m_read_register(uint32_t index, uint64_t *value)
+{
+#if defined(__x86_64__)
+    uint32_t low, high;
+
+    if (!index)
+        return 0;
+    __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index - 1) : "memory");
+    *value = (uint64_t)high << 32 | low;
+    return 1;
+#elif defined(__aarch64__)
+    if (!index || index > 32)
+        return 0;
+    if (index == 32)
+        __asm__ volatile("isb; mrs %0, pmccntr_el0" : "=r"(*value) : : "memory");
+    else
+        __asm__ volatile("msr pmselr_el0, %1; isb; mrs %0, pmxevcntr_el0"
+                         : "=r"(*value)
+                         : "r"((uint64_t)index - 1)
+                         : "memory");
+    return 1;
+#else
+    (void)index;
+    *value = 0;
+    return 0;
+#endif
+}
+
+/* With no system call. Gives 0 if that cannot be done just now. */
 static inline int pmulua_m_read_directly(const struct pmulua_m_thread *self,
                                          struct pmulua_m_reading *to)
 {
-#if defined(__x86_64__)
     for (uint32_t i = 0; i < self->counters; i++) {
         const volatile struct perf_event_mmap_page *page = self->pages[i];
-        uint32_t turn = page ? page->lock : 0, low, high;
-        uint32_t index = page && page->cap_user_rdpmc ? page->index : 0;
+        uint32_t turn = page ? page->lock : 0;
+        uint64_t value;
 
-        if (!index)
+        if (!page || !page->cap_user_rdpmc || !pmulua_m_read_register(page->index, &value))
             return 0;
-        unsigned spare = 64U - page->pmc_width;
-        __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index - 1) : "memory");
-        int64_t count = (int64_t)(((uint64_t)high << 32 | low) << spare) >> spare;
-        to->values[i] = (uint64_t)page->offset + (uint64_t)count;
+        unsigned spare = (64U - page->pmc_width) % 64;
+        to->values[i] = (uint64_t)page->offset + (uint64_t)((int64_t)(value << spare) >> spare);
         if (i == 0)
             to->off_ns = page->time_enabled - page->time_running;
         if (page->lock != turn)
             return 0;
     }
     return 1;
-#else
-    (void)self;
-    (void)to;
-    return 0;
-#endif
 }
 
 PMULUA_M_APART int pmulua_m_read(struct pmulua_m_thread *self, struct pmulua_m_reading *to)
@@ -227,6 +249,13 @@ static inline int pmulua_m_open(struct pmulua_m_thread *self, const struct pmulu
         uint64_t attr[32]; /* the kernel may write to it */
 
         memcpy(attr, board->attrs[i], sizeof(attr));
+#if defined(__aarch64__)
+        /* Bit 1 of config1 asks for the register. Most cores refuse that with bit 0, for 64 bits.
+         */
+        uint64_t *config1 = &attr[offsetof(struct perf_event_attr, config1) / sizeof(*attr)];
+        if (board->direct && !(*config1 & 1))
+            *config1 |= 2;
+#endif
         self->fds[i] = (int)syscall(SYS_perf_event_open, attr, 0, -1, i ? self->fds[0] : -1,
                                     PERF_FLAG_FD_CLOEXEC);
         if (self->fds[i] < 0)
@@ -443,6 +472,23 @@ PMULUA_M_APART void pmulua_m_end(void)
     }
 }
 
+/* The program's signals must neither cut the wait short nor prolong it. */
+static inline int pmulua_m_hear(int fd, const struct timespec *since)
+{
+    struct pollfd answer = {fd, POLLIN, 0};
+    struct timespec now;
+    char byte;
+
+    while (!clock_gettime(CLOCK_MONOTONIC, &now)) {
+        long left_ms = (long)(since->tv_sec + 2 - now.tv_sec) * 1000 +
+                       (since->tv_nsec - now.tv_nsec) / 1000000;
+
+        if (left_ms <= 0 || poll(&answer, 1, (int)left_ms) >= 0 || errno != EINTR)
+            break;
+    }
+    return recv(fd, &byte, 1, MSG_DONTWAIT) == 1;
+}
+
 PMULUA_M_APART int pmulua_m_send(const char *name)
 {
     const char *path = pmulua_m_getenv("PMULUA_CONTROL");
@@ -463,11 +509,10 @@ PMULUA_M_APART int pmulua_m_send(const char *name)
     if (fd < 0)
         return 0;
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
     /* Binding to no name gives it an address for the answer. */
     int obeyed = !bind(fd, (struct sockaddr *)&address, sizeof(address.sun_family)) &&
                  !connect(fd, (struct sockaddr *)&address, sizeof(address)) &&
-                 send(fd, text, (size_t)size, MSG_NOSIGNAL) == size && recv(fd, text, 1, 0) == 1;
+                 send(fd, text, (size_t)size, MSG_NOSIGNAL) == size && pmulua_m_hear(fd, &now);
     close(fd);
     return obeyed;
 }
