@@ -68,7 +68,7 @@ struct page_lane {
     /* Terms are the numbers of a row that add up: 1 for a reading, or 5 if it was multiplexed. */
     struct page_reading {
         bool multiplexed, is_level;
-        unsigned extreme; /* as pl_column_is_extreme gives */
+        unsigned extreme; /* its column's */
         size_t term;
     } * readings;
     size_t terms, scripted;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/extreme.h"
 #include "report_page.h"
 
 enum {
@@ -26,8 +25,7 @@ int page_lane_init(struct page_lane *lane, const struct pl_track *track, uint64_
         return -ENOMEM;
     for (size_t i = 0; i < schema->events; i++) {
         lane->readings[schema->columns[i].first].is_level = schema->columns[i].is_level;
-        lane->readings[schema->columns[i].first].extreme =
-            pl_column_is_extreme(&schema->columns[i]);
+        lane->readings[schema->columns[i].first].extreme = schema->columns[i].extreme;
     }
     for (size_t i = schema->events; i < schema->count; i++)
         lane->scripted += schema->columns[i].function != 0;

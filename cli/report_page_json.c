@@ -94,8 +94,8 @@ static void add_column(struct pl_buf *out, const struct pl_track *track, size_t 
     pl_buf_char(out, '{');
     add_text(out, "name", column->name);
     add_text(out, "kind", index < track->schema.events ? event : metric);
-    if (pl_column_is_extreme(column))
-        add_text(out, "extreme", pl_column_is_extreme(column) == PL_OS_LEAST ? "least" : "most");
+    if (column->extreme)
+        add_text(out, "extreme", column->extreme == PL_OS_LEAST ? "least" : "most");
     add_text(out, "unit", column->unit);
     add_text(out, "reading", page_column_reading(track, index));
     add_text(out, "problem", column->problem);

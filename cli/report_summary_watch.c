@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/escape.h"
-#include "base/extreme.h"
 #include "infile.h"
 #include "report_summary_grid.h"
 #include "report_summary_tally.h"
@@ -146,7 +145,7 @@ static const char *remark(const struct pl_schema *schema, size_t index)
         return column->problem ? column->problem : "could not be counted";
     if (column->function)
         return "a script's: only single rows have it";
-    if (pl_column_is_extreme(column))
+    if (column->extreme)
         return "of one call";
     return column->is_level ? "its last value" : "";
 }
@@ -239,10 +238,9 @@ static size_t add_heads(struct summary_grid *grid, const struct summary_tally *t
         if (!schema->columns[i].countable)
             continue;
         titles[grid->count] = schema->columns[i].name;
-        summary_grid_cell(grid, is_count(schema, i) ? "total"
-                                : i < schema->events && !pl_column_is_extreme(&schema->columns[i])
-                                    ? "last"
-                                    : "overall");
+        summary_grid_cell(grid, is_count(schema, i)                                 ? "total"
+                                : i < schema->events && !schema->columns[i].extreme ? "last"
+                                                                                    : "overall");
         if (is_count(schema, i))
             summary_grid_cell(grid, "rate");
         if (tally->intervals > 1)

@@ -28,8 +28,9 @@ struct pl_column {
     char *field;    /* the name with _ for all but letters and digits */
     bool countable; /* otherwise it is unknown in every row */
     bool is_clock;
-    bool is_level;     /* an event that is a state, and so has no rate and no total */
-    bool is_stretched; /* one kind of core's count, which perf scaled to the whole time */
+    bool is_level;         /* an event that is a state, and so has no rate and no total */
+    bool is_stretched;     /* one kind of core's count, which perf scaled to the whole time */
+    unsigned char extreme; /* for a level of base/extreme.h, PL_OS_LEAST or PL_OS_MOST */
     double scale;
     size_t first, parts; /* an event is the sum of these readings of a row */
     char *unit;          /* or NULL */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/escape.h"
+#include "base/extreme.h"
 #include "record/reader.h"
 #include "rule/expr.h"
 
@@ -12,10 +13,13 @@ enum kind {
     COUNT,
     CLOCK,
     LEVEL,
+    LEAST,
+    MOST,
     METRIC,
     FUNCTION
 };
-static const char *const kinds[] = {"count", "clock", "level", "metric", "function", NULL};
+static const char *const kinds[] = {"count", "clock",  "level",    "least",
+                                    "most",  "metric", "function", NULL};
 
 #define COPY(array, row, column) snprintf(array, sizeof(array), "%s", pl_db_text(row, column))
 
@@ -37,6 +41,7 @@ static bool take_column(struct pl_db *db, sqlite3_stmt *row, struct pl_schema *s
 {
     enum kind kind = pl_db_choose(db, row, 1, kinds);
     bool is_event = kind < METRIC;
+    unsigned char extreme = kind == LEAST ? PL_OS_LEAST : kind == MOST ? PL_OS_MOST : 0;
 
     if (!require(db,
                  is_event ? schema->events == schema->count && schema->count < PL_MAX_EVENTS
@@ -49,7 +54,8 @@ static bool take_column(struct pl_db *db, sqlite3_stmt *row, struct pl_schema *s
     *column = (struct pl_column){.name = have(db, strdup(pl_db_text(row, 0))),
                                  .field = have(db, pl_escape_field(pl_db_text(row, 0))),
                                  .is_clock = kind == CLOCK,
-                                 .is_level = kind == LEVEL,
+                                 .is_level = kind == LEVEL || extreme,
+                                 .extreme = extreme,
                                  .function = kind == FUNCTION,
                                  .unit = pl_db_copy(db, row, 2),
                                  .scale = sqlite3_column_double(row, 3),

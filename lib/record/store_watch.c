@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/escape.h"
+#include "base/extreme.h"
 #include "record/layout.h"
 #include "record/store.h"
 #include "rule/expr.h"
@@ -30,6 +31,8 @@ static const char *kind_of(const struct pl_schema *schema, size_t index)
 
     if (index >= schema->events)
         return column->function ? "function" : "metric";
+    if (column->extreme)
+        return column->extreme == PL_OS_LEAST ? "least" : "most";
     return column->is_clock ? "clock" : column->is_level ? "level" : "count";
 }
 

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/extreme.h"
 #include "rule/expr.h"
 
 enum {
@@ -31,7 +30,7 @@ static inline double take_event(struct pl_view *view, const struct pl_column *co
         view->flags |= PL_PARTIAL;
     if ((is_unknown(view, row) && !from_os) || !column->countable)
         return NAN;
-    if (!reading->running && pl_column_is_extreme(column)) /* there was no call */
+    if (!reading->running && column->extreme) /* there was no call */
         return NAN;
     view->coverage = fmin(view->coverage, pl_parts_coverage(reading, column->parts));
     return pl_parts_estimate(reading, column->parts) * column->scale;

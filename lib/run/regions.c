@@ -8,6 +8,7 @@
 
 #include "base/escape.h"
 #include "base/extreme.h"
+#include "trace/region_probes.h"
 #include "trace/region_source.h"
 
 #define ITT_COLLECTOR PL_LIBEXECDIR "/pmulua-itt.so"
@@ -39,7 +40,9 @@ static int choose_counters(struct pl_watch *watch, struct pl_board *board, struc
 {
     const struct pl_plan *plan = &watch->plan;
     const struct pl_event *events = watch->events.items;
-    bool direct = plan->group_count == 2 && !plan->groups[1].led, any = false;
+    /* A thread that moved to another kind of core as it read a counter's register would crash. */
+    bool direct = plan->group_count == 2 && !plan->groups[1].led && plan->core_kinds < 2;
+    bool any = false;
 
     if (plan->group_count > 2)
         return pl_fail(error, E2BIG,
@@ -108,6 +111,26 @@ static int open_regions(struct pl_watch *watch, struct pl_source_config *config,
     return result ? result : share_problems(watch, &state->board, error);
 }
 
+static int check(struct pl_watch *watch, size_t *descriptors, struct pl_error *error)
+{
+    struct pl_board board = ((struct state *)watch->sampling_state)->board;
+    struct pl_source_config config = {.spec = &watch->spec, .board = &board};
+
+    board.shared = NULL;
+    board.counters = 0;
+    *descriptors = pl_region_source.descriptors(&watch->spec, &watch->plan);
+    int result = pl_board_open(&board, error);
+    if (!result)
+        result = choose_counters(watch, &board, error);
+    if (!result)
+        result = share_problems(watch, &board, error);
+    if (!result && board.functions.count)
+        result = pl_probes_check(&config, descriptors, error);
+    board.functions = (struct pl_strings){0}; /* they were borrowed */
+    pl_board_close(&board);
+    return result;
+}
+
 static void clear(struct pl_watch *watch)
 {
     struct state *state = watch->sampling_state;
@@ -117,7 +140,13 @@ static void clear(struct pl_watch *watch)
     free(state);
 }
 
-static const struct pl_sampling_ops ops = {.name = "regions", .open = open_regions, .clear = clear};
+static const struct pl_sampling_ops ops = {
+    .name = "regions", .open = open_regions, .clear = clear, .check = check};
+
+bool pl_is_regions(const struct pl_watch *watch)
+{
+    return watch->sampling == &ops;
+}
 
 static int share_board(struct pl_watch *watch, struct pl_error *error)
 {
@@ -148,18 +177,19 @@ int pl_regions_prepare(struct pmulua_session *session)
     int result = 0;
 
     for (size_t i = 0; !result && i < session->watch_count; i++) {
-        if (session->watches[i]->sampling == &ops)
+        if (pl_is_regions(session->watches[i]))
             result = share_board(session->watches[i], &session->error);
     }
     return result;
 }
 
 /* After the last event's column. For the plan it is an event that counts nothing. */
-static int add_column(struct pl_watch *watch, struct pl_column like, const char *suffix,
+static int add_column(struct pl_watch *watch, struct pl_column like, unsigned char extreme,
                       struct pl_error *error)
 {
     struct pl_schema *schema = &watch->schema;
     struct pl_event *event = PL_PUSH(watch->events.items, watch->events.count);
+    const char *suffix = !extreme ? "" : extreme == PL_OS_LEAST ? "_min" : "_max";
 
     if (!event)
         return pl_no_memory(error);
@@ -174,13 +204,10 @@ static int add_column(struct pl_watch *watch, struct pl_column like, const char 
         return pl_no_memory(error);
     struct pl_column *column = &schema->columns[schema->events];
     memmove(column + 1, column, (schema->count - 1 - schema->events) * sizeof(*column));
-    *column = (struct pl_column){strdup(event->name),
-                                 pl_escape_field(event->name),
-                                 .is_level = *suffix,
-                                 .scale = like.scale,
-                                 .first = schema->readings++,
-                                 .parts = 1,
-                                 .unit = like.unit ? strdup(like.unit) : NULL};
+    *column = (struct pl_column){strdup(event->name), pl_escape_field(event->name),
+                                 .is_level = extreme, .extreme = extreme,
+                                 .scale = like.scale, .first = schema->readings++,
+                                 .parts = 1,          .unit = like.unit ? strdup(like.unit) : NULL};
     for (size_t i = schema->events + 1; i < schema->count; i++) {
         for (size_t n = 0; n < schema->columns[i].input_count; n++)
             schema->columns[i].inputs[n].value +=
@@ -217,12 +244,12 @@ static int add_columns(struct pl_watch *watch, struct pl_board *board, struct pl
                 "events: a thread cannot count \"%.100s\" for itself; read it in a pmu.watch",
                 watch->events.items[i].name);
     }
-    int result = add_column(watch, (struct pl_column){(char[]){"calls"}, .scale = 1}, "", error);
+    int result = add_column(watch, (struct pl_column){(char[]){"calls"}, .scale = 1}, 0, error);
     for (size_t i = 0; !result && i < events; i++) {
         board->events[schema->columns[i].first].least = schema->readings;
-        result = add_column(watch, schema->columns[i], PL_LEAST_SUFFIX, error);
+        result = add_column(watch, schema->columns[i], PL_OS_LEAST, error);
         if (!result)
-            result = add_column(watch, schema->columns[i], PL_MOST_SUFFIX, error);
+            result = add_column(watch, schema->columns[i], PL_OS_MOST, error);
     }
     struct pl_batch *totals = result ? NULL : pl_batch_new(schema->readings);
     if (!result && !(totals && pl_batch_row(totals, pl_batch_at(watch->totals, 0)->who)))

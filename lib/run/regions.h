@@ -9,5 +9,6 @@ int pl_declare_regions(struct pmulua_session *session, const struct pl_value *ta
                        const char *where, struct pl_watch **watch);
 /* Before the commands are forked: gives each what its markers need. */
 int pl_regions_prepare(struct pmulua_session *session);
+bool pl_is_regions(const struct pl_watch *watch);
 
 #endif

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/extreme.h"
 #include "run/replay_head.h"
 
 /* The first of the chosen tracks that has counts of it, or else that has its column; or NULL. */
@@ -226,6 +225,20 @@ int pl_head_need_spare(struct pl_head *head, size_t shown, size_t recorded_first
     return want.name ? add_tap(head, &want, recorded_first + 1, error) : 0;
 }
 
+static void mark_extremes(struct pl_head *head)
+{
+    struct pl_column *column = head->watch->schema.columns;
+    struct pl_found found;
+
+    for (const struct pl_tap *tap = head->taps; tap < head->taps + head->tap_count; tap++) {
+        if (tap->spare_at)
+            continue;
+        if (look_for(head, &(struct pl_want){tap->name, tap->text}, &found))
+            column->extreme = found.column->extreme;
+        column++;
+    }
+}
+
 int pl_head_make_columns(struct pl_head *head, struct pl_error *error)
 {
     struct pl_watch *watch = head->watch;
@@ -239,6 +252,8 @@ int pl_head_make_columns(struct pl_head *head, struct pl_error *error)
         result = pl_fail(error, EINVAL, PL_NO_EVENTS);
     if (!result)
         result = pl_binding_to_columns(&binding, &watch->schema, error);
+    if (!result)
+        mark_extremes(head);
     pl_binding_clear(&binding);
     return result;
 }
@@ -323,7 +338,7 @@ static bool wire_tap(struct pl_head *head, const struct pl_tap *tap, struct pl_c
             return false;
         *wire = (struct pl_wire){found.readings[i] + spare_shift(head->track, tap, &found),
                                  tap->first + MIN(i, tap->parts - 1), (uint64_t)round(factor),
-                                 pl_event_is_level(event) && !pl_column_is_extreme(found.column),
+                                 pl_event_is_level(event) && !found.column->extreme,
                                  pl_event_is_level(event) && !found.column->is_level};
     }
     return true;

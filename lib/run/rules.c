@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "rule/roster.h"
+#include "run/regions.h"
 #include "run/session.h"
 #include "run/trace.h"
 #include "run/values.h"
@@ -38,7 +39,13 @@ static void keep_account(struct pl_watch *watch, const struct pl_batch *batch)
     if (!(batch->flags & PL_LOST))
         return;
     session->lost_intervals++;
-    if (!watch->stats.lost++ && !pl_trace_of(watch))
+    if (watch->stats.lost++ || pl_trace_of(watch))
+        return;
+    if (pl_is_regions(watch))
+        pl_log(&session->log, PMULUA_WARNING,
+               "%s: some calls are left out, and their intervals are flagged \"lost\"",
+               watch->spec.name);
+    else
         pl_log(&session->log, PMULUA_WARNING,
                "%s: %s; those rows are flagged \"lost\", and counts with no known owner are "
                "\"unattributed\"",

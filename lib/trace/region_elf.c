@@ -21,7 +21,8 @@ struct search {
     Elf64_Shdr *sections;
     size_t count;
     uint64_t offset; /* or 0 */
-    bool several, indirect, go;
+    uint64_t entry;
+    bool several, indirect, go, uncalled;
 };
 
 /* With a NUL after it. NULL if it is not all in the file. */
@@ -47,6 +48,7 @@ static void consider(struct search *search, const Elf64_Sym *symbol)
     if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || section->sh_type != SHT_PROGBITS ||
         !(section->sh_flags & SHF_EXECINSTR) || within >= section->sh_size)
         return;
+    search->uncalled |= symbol->st_value == search->entry;
     search->several |= search->offset && search->offset != section->sh_offset + within;
     search->offset = section->sh_offset + within;
 }
@@ -78,6 +80,7 @@ static const char *find(struct search *search, const char *name)
         memcmp(header.e_ident, ELFMAG, SELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
         header.e_shentsize != sizeof(Elf64_Shdr))
         return "it is no 64-bit ELF file; name the one that has it, as in \"./app:parse\"";
+    search->entry = header.e_entry;
     search->count = header.e_shnum;
     search->sections = read_part(search, header.e_shoff, search->count * sizeof(Elf64_Shdr));
     if (!search->sections)
@@ -96,6 +99,9 @@ static const char *find(struct search *search, const char *name)
         return "Go moves its stacks, and a probe would crash it; use pmu.profile";
     if (search->indirect)
         return "its code is chosen at run time; name the variant, or a caller";
+    /* A uretprobe would overwrite whatever lies where the return address should. */
+    if (search->uncalled || (search->offset && strstr(name, ".cold")))
+        return "it is jumped to and not called, so a probe would corrupt its stack; name another";
     if (search->several)
         return "several functions have that name; choose another, or use a marker";
     return search->offset ? NULL

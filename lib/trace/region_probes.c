@@ -81,6 +81,13 @@ static void find_program(const char *name, char path[PATH_MAX])
     snprintf(path, PATH_MAX, "%s", name);
 }
 
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat x, y;
+
+    return !stat(a, &x) && !stat(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
 static int describe(struct pl_probes *probes, const struct pl_source_config *config,
                     struct pl_error *error)
 {
@@ -108,6 +115,14 @@ static int describe(struct pl_probes *probes, const struct pl_source_config *con
             snprintf(probes->paths[i], PATH_MAX, "%.*s", (int)(name - 1 - text), text);
         if (pl_elf_find_function(probes->paths[i], name, &offset, error))
             return -ENOENT;
+        for (size_t j = 0; j < i; j++) {
+            if (attrs[1 + 2 * j].config2 == offset &&
+                is_same_file(probes->paths[j], probes->paths[i]))
+                return pl_fail(
+                    error, EINVAL,
+                    "functions: \"%.200s\" and \"%.200s\" are one function; leave one out",
+                    board->functions.items[j], text);
+        }
         set_probes(&attrs[1 + 2 * i], (uint32_t)strtoul(type, NULL, 10), probes->paths[i], offset);
     }
     /* The command has not been let go, so the board is still as we wrote it. */
@@ -170,8 +185,11 @@ static int locate_specimen(struct dl_phdr_info *module, size_t size, void *conte
     return 0;
 }
 
-/* On every CPU, as the real ones are, since a hit runs each CPU's handler. */
-static uint64_t measure_cost(const struct pl_probes *probes, const struct pl_ids *online)
+/*
+ * On every CPU, as the real ones are, since a hit runs each CPU's handler. It fails only for want
+ * of permission, which the real ones would lack too.
+ */
+static int measure_cost(struct pl_probes *probes, const struct pl_ids *online)
 {
     enum {
         ROUNDS = 8,
@@ -191,8 +209,8 @@ static uint64_t measure_cost(const struct pl_probes *probes, const struct pl_ids
     set_probes(&trial->attrs[1], probes->attrs[1].type, place.path, place.offset);
     memcpy(&trial->attrs[3], &probes->attrs[1 + 2 * probes->functions],
            probes->counters * sizeof(*trial->attrs));
-    bool open = !open_groups(trial, online);
-    for (int round = 0; open && round < ROUNDS; round++) {
+    int result = open_groups(trial, online);
+    for (int round = 0; !result && round < ROUNDS; round++) {
         uint64_t start = pl_now();
 
         for (int i = 0; i < CALLS; i++)
@@ -201,25 +219,53 @@ static uint64_t measure_cost(const struct pl_probes *probes, const struct pl_ids
         best = MIN(best, each);
     }
     pl_probes_close(trial);
-    return open ? best : 0;
+    probes->cost_ns = result ? 0 : best;
+    return result == -EACCES || result == -EPERM ? result : 0;
+}
+
+static int explain(int result, struct pl_error *error)
+{
+    if (result)
+        pl_error_set(error, "functions: cannot set the probes: %s; %s", strerror(-result),
+                     result == -EACCES || result == -EPERM
+                         ? "they need root, and markers do not"
+                         : "name fewer functions or events, or use markers");
+    return result;
+}
+
+static int prepare(const struct pl_source_config *config, struct pl_probes **out,
+                   struct pl_ids *online, struct pl_error *error)
+{
+    struct pl_probes *probes = *out = calloc(1, sizeof(*probes));
+    int result = probes ? describe(probes, config, error) : pl_no_memory(error);
+
+    if (!result)
+        result = pl_probe_online_cpus(online, error);
+    return result ? result : explain(measure_cost(probes, online), error);
 }
 
 int pl_probes_open(const struct pl_source_config *config, struct pl_probes **out,
                    struct pl_error *error)
 {
-    struct pl_probes *probes = *out = calloc(1, sizeof(*probes));
     struct pl_ids online = {0};
-    int result = probes ? describe(probes, config, error) : pl_no_memory(error);
+    int result = prepare(config, out, &online, error);
 
     if (!result)
-        result = pl_probe_online_cpus(&online, error);
+        result = explain(open_groups(*out, &online), error);
+    pl_ids_clear(&online);
+    return result;
+}
+
+int pl_probes_check(const struct pl_source_config *config, size_t *descriptors,
+                    struct pl_error *error)
+{
+    struct pl_probes *probes;
+    struct pl_ids online = {0};
+    int result = prepare(config, &probes, &online, error);
+
     if (!result)
-        probes->cost_ns = measure_cost(probes, &online);
-    if (!result && (result = open_groups(probes, &online)))
-        pl_error_set(error, "functions: cannot set the probes: %s; %s", strerror(-result),
-                     result == -EACCES || result == -EPERM
-                         ? "they need root, and markers do not"
-                         : "name fewer functions or events, or use markers");
+        *descriptors += probes->members * online.count;
+    pl_probes_close(probes);
     pl_ids_clear(&online);
     return result;
 }

@@ -30,6 +30,9 @@ struct pl_step {
 
 int pl_probes_open(const struct pl_source_config *config, struct pl_probes **probes,
                    struct pl_error *error);
+/* Sets no probe in the functions' files. Adds the descriptors that they would take. */
+int pl_probes_check(const struct pl_source_config *config, size_t *descriptors,
+                    struct pl_error *error);
 void pl_probes_close(struct pl_probes *probes);
 /* Gives the steps of every process up to `until`, which has passed, in order. */
 void pl_probes_drain(struct pl_probes *probes, uint64_t until,

@@ -3,8 +3,11 @@
 
 import os
 import re
+import socket
+import sqlite3
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -67,6 +70,32 @@ def test_nested_regions_in_threads_have_their_counts_however_they_are_folded(lab
     assert summary(lab.rows("again.csv")) == (36, 1800, 5, 135)
 
 
+def test_a_level_that_is_named_like_an_extreme_is_still_a_level(lab):
+    events = dict.fromkeys(["plain", "rss_min", "rss_max"], "proc/rss/")
+    keys = {"command": ["sh", "-c", "sleep 0.2 & sleep 0.2; wait"], "per": "process", "events": events,
+            "every": "20ms", "output": Code('pmu.record "run.db"')}
+    lab.run(f"pmu.watch {lua(keys)}")
+    said = lab.launch("report", "run.db").wait().stdout
+    assert said.count("its last value") == 3 and "of one call" not in said
+    again = {"per": "total", "events": list(events), "every": "40ms", "output": Code('pmu.csv "out.csv"')}
+    lab.launch("replay", lab.rules(f"pmu.watch {lua(again)}"), "run.db").wait()
+    assert any(row["plain"] for row in lab.rows())
+    assert all(row["rss_min"] == row["plain"] == row["rss_max"] for row in lab.rows())
+
+
+def test_an_extreme_is_still_one_when_it_is_replayed_under_another_name(lab, marked):
+    lab.run(regions(marked, "nest", output=Code('pmu.record "run.db"')))
+    again = lab.rules('''pmu.watch { per = "total", events = { "calls", low = "page-faults_min" },
+                                     output = { pmu.csv "out.csv", pmu.record "again.db" } }''')
+    lab.launch("replay", again, "run.db").wait()
+    assert all(row["low"] is None for row in lab.rows() if not row["calls"])
+    kinds = dict(sqlite3.connect(lab.folder / "again.db").execute("SELECT name, kind FROM columns"))
+    assert kinds == {"calls": "count", "low": "least"}
+    assert "of one call" in lab.launch("report", "again.db").wait().stdout
+    folded = parse_csv(lab.launch("export", "again.db", "--every", "1h").wait().stdout)
+    assert min(row["low"] for row in folded if row["calls"]) == 5
+
+
 def test_cpp_without_privilege_and_behind_a_parent_that_closes_descriptors(lab):
     user = NOBODY if os.geteuid() == 0 and paranoia() <= 2 else None
     program = build(lab.folder, ["g++", "-x", "c++"])
@@ -76,7 +105,10 @@ def test_cpp_without_privilege_and_behind_a_parent_that_closes_descriptors(lab):
 
 
 def test_itt_tasks(lab):
-    include = Path(re.search(r"^ITT_INCLUDE = (.*)", (BUILD / "Makefile").read_text(), re.M)[1])
+    makefile = (BUILD / "Makefile").read_text()
+    if re.search(r"^CFLAGS = .*-fsanitize=\S*address", makefile, re.M):
+        pytest.skip("a plain program cannot load a collector that was built with AddressSanitizer")
+    include = Path(re.search(r"^ITT_INCLUDE = (.*)", makefile, re.M)[1])
     client = include.parent / "lib/libittnotify.a"
     if not client.exists() or not (STAGE / "libexec/pmulua/pmulua-itt.so").exists():
         pytest.skip("ITT's client library was not found; scripts/test installs it with micromamba")
@@ -115,8 +147,17 @@ def test_functions_that_recur_or_never_return(lab, probed):
 
 def test_functions_that_cannot_be_found(lab, probed):
     lab.write("short", os.fsdecode(Path(probed).read_bytes()[:5000]))
-    for function, message in ("nope", "no such function"), ("short:f", "cut short"), ("rules.lua:f", "ELF"):
+    for function, message in (("nope", "no such function"), ("short:f", "cut short"), ("rules.lua:f", "ELF"),
+                              ("_start", "not called"), (["turn", "./marked:twin"], "are one function")):
         assert message in lab.run(regions(probed, functions=function), status=1).stderr
+        assert message in lab.launch("check", "rules.lua").wait(1).stderr
+
+
+@pytest.mark.needs("root", "all_processes")
+def test_check_knows_who_may_set_probes(lab, probed):
+    rules = lab.rules(regions(probed, functions="first"))
+    lab.launch("check", rules).wait()
+    assert "they need root" in lab.launch("check", rules, user=NOBODY).wait(1).stderr
 
 
 def test_an_alert_on_the_most_that_a_call_counted(lab, marked):
@@ -146,12 +187,30 @@ def test_marks_start_and_stop_it_and_cost_no_fault(lab, marked):
     assert summary(lab.rows()) == (1, 7, 7, 7)
 
 
+def test_a_mark_waits_for_its_answer_through_the_programs_signals(lab, marked):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as run:
+        run.bind(str(lab.folder / "control"))
+        run.settimeout(30)
+        program = lab.spawn([marked, "signals"], env={"PMULUA_CONTROL": str(lab.folder / "control")})
+        text, sender = run.recvfrom(200)
+        time.sleep(0.02)  # a signal comes each millisecond
+        run.sendto(b"1", sender)
+        assert text.startswith(b"slow\n") and program.wait() == 0
+
+
+def test_a_program_that_is_killed_in_a_region_keeps_the_calls_that_ended(lab, marked):
+    said = lab.run(regions("sh", "-c", f"{marked} killed; :")).stderr
+    assert {row["name"]: row["calls"] for row in lab.rows() if row["calls"]} == {"brief": 1, "open/brief": 1}
+    assert "ended before they did: 1\n" in said
+
+
 def test_misuse_is_counted_and_reported(lab, marked):
     said = lab.run(regions(marked, "misuse")).stderr
     for text in ("no begin in their thread: 1", "32 deep: 3", "256 regions already: 6", "63 bytes: 1",
                  "ended before they did: 1"):
         assert text + "\n" in said
-    assert total(lab.rows(), "calls") == 256 and "lost" in flags(lab.rows())
+    assert "some calls are left out" in said and "held up" not in said
+    assert sum(row["calls"] or 0 for row in lab.rows()) == 256 and "lost" in flags(lab.rows())
 
 
 def test_rubbish_on_the_board_does_no_harm(lab, marked):

@@ -5,6 +5,7 @@
 #endif
 #include <sched.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "pmulua_marker.h"
@@ -190,6 +191,49 @@ static void marks(void)
     brief(NULL);
 }
 
+/* Two instructions a turn. The first keeps the loop off the one that a probe replaces. */
+void turn(unsigned long turns) __asm__("turn");
+__attribute__((noinline)) void turn(unsigned long turns)
+{
+#if defined(__aarch64__)
+    __asm__ volatile("add %0, %0, #0; 1: subs %0, %0, #1; b.ne 1b" : "+r"(turns) : : "cc");
+#elif defined(__x86_64__)
+    __asm__ volatile("add $0, %0; 1: dec %0; jnz 1b" : "+r"(turns) : : "cc");
+#else
+    (void)turns;
+#endif
+}
+
+#ifndef __cplusplus
+void twin(unsigned long turns) __attribute__((alias("turn")));
+#endif
+
+/* whole: 1 call. whole/part: 3, of 2, 4 and 6 times `turns` instructions. */
+static void loops(unsigned long turns)
+{
+    BEGIN("whole");
+    for (unsigned long i = 1; i <= 3; i++) {
+        BEGIN("part");
+        turn(i * turns);
+        END();
+    }
+    END();
+}
+
+static void ignore(int number)
+{
+    (void)number;
+}
+
+static int mark_among_signals(void)
+{
+    struct itimerval often = {{0, 1000}, {0, 1000}};
+
+    signal(SIGALRM, ignore);
+    setitimer(ITIMER_REAL, &often, NULL);
+    return !pmulua_marker_mark("slow");
+}
+
 int main(int argc, char **argv)
 {
     const char *job = argc > 1 ? argv[1] : "";
@@ -225,6 +269,16 @@ int main(int argc, char **argv)
         misuse();
     } else if (!strcmp(job, "marks")) {
         marks();
+    } else if (!strcmp(job, "loops") && argc > 3) {
+        for (long i = strtol(argv[3], NULL, 10); i > 0; i--)
+            loops(strtoul(argv[2], NULL, 10));
+    } else if (!strcmp(job, "signals")) {
+        return mark_among_signals();
+    } else if (!strcmp(job, "killed")) {
+        brief(NULL);
+        BEGIN("open");
+        brief(NULL);
+        raise(SIGKILL);
     } else {
         return strcmp(job, "scribble") ? 2 : scribble();
     }
