@@ -102,6 +102,8 @@ make_initramfs() {
     mkdir -p "$root"/{bin,dev,etc,lib,proc,sys,tmp}
     quietly make -C "$tree" install-binPROGRAMS install-pkglibexecPROGRAMS DESTDIR="$root"
     cp "$tree/tests/bin/workload" "$tree/examples/bursty" "$sysroot/usr/bin/perf" "$root/usr/bin"
+    aarch64-linux-gnu-gcc --sysroot="$sysroot" -O2 -Wall -Wextra -Werror -pthread -Wl,-z,now \
+        -I"$source/include" -o "$root/usr/bin/marked" "$source/tests/tools/marked.c"
     cp "$(find "$sysroot" -type f -path '*/bin/busybox')" "$root/bin"
     # The C library loads this one by itself when a thread exits.
     cp "$(find "$sysroot" -type f -name libgcc_s.so.1)" "$root/lib"
