@@ -4,8 +4,8 @@
 import pytest
 from pytest import approx
 
-from lab import Code, flags, lua, pick, total
-from places import in_guests
+from lab import Code, flags, lua, total
+from places import in_guests, one
 
 EVENTS = {"user": "instructions:u", "cycles": "cycles:u", "kernel": "instructions:k"}
 USER_ACCESS = "/proc/sys/kernel/perf_user_access"
@@ -29,7 +29,7 @@ def run(place, rules, direct=0, first=""):
 
 def assert_parts(rows, name, turns, calls, most_added):
     """A third of the calls each have 2, 4 and 6 instructions for a turn."""
-    row, = pick(rows, name=name)
+    row = one(rows, name=name)
     assert row["calls"] == calls and flags(rows) == {"exit"}
     for event in "user", "cycles":
         assert 0 <= row[event + "_min"] - 2 * turns <= most_added
@@ -52,10 +52,15 @@ def test_markers_beside_a_rival(place, direct):
 @in_guests
 @both_readings
 def test_markers_use_only_the_calls_that_were_counted_throughout(place, direct):
-    hog = ",".join(["instructions"] * 5)
-    rules = regions(50_000, 100, command=["perf", "stat", "-o", "perf.txt", "-e", f"{{{hog}}}",
-                                          "marked", "loops", "50000", "100"])
-    row, = pick(run(place, rules, direct).rows(), name="whole/part")
+    def beside_a_hog(turns, rounds):
+        hog = "{" + ",".join(["instructions"] * 5) + "}"
+        command = ["perf", "stat", "-o", "perf.txt", "-e", hog, "marked", "loops", str(turns), str(rounds)]
+        return one(run(place, regions(turns, rounds, command=command), direct).rows(), name="whole/part")
+
+    # Some of these begin and end on the PMU, and miss a whole turn of 4 ms in between.
+    row = beside_a_hog(1_250_000, 10)
+    assert [row["user_min"], row["user_max"]] == approx([2_500_000] * 2, abs=400)
+    row = beside_a_hog(50_000, 100)
     assert row["calls"] == 300 and 0.3 < row["coverage"] < 0.7
     assert [row["user_min"], row["user_max"]] == approx([100_000, 300_000], abs=400)
     assert row["user"] == approx(300 * 200_000, rel=0.05)
