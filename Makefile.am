@@ -32,6 +32,11 @@ libshim_la_CFLAGS = $(AM_CFLAGS) -fno-strict-aliasing
 
 ## The library
 
+# A shell command that prints the file $(2) as an array named $(1).
+as_c_array = { echo "static const unsigned char $(1)[] = {"; \
+	od -An -v -tu1 $(2) | sed 's/[0-9][0-9]*/&,/g'; echo '};'; }
+BUILT_SOURCES =
+
 libpmulua_la_SOURCES = include/pmulua_daemon.h
 include lib/base/sources.mk
 include lib/event/sources.mk
@@ -46,15 +51,14 @@ include lib/output/sources.mk
 include lib/run/sources.mk
 include lib/script/sources.mk
 libpmulua_la_LIBADD = libshim.la libkernelperf.la $(LUA_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) \
-	$(TRACEEVENT_LIBS) -lm
+	$(TRACEEVENT_LIBS) $(BPF_LIBS) -lm
 
 # The standard library is compiled in, so that the hosts need no files beside them.
 PRELUDE = scripts/guard.lua scripts/pmulua.lua
-BUILT_SOURCES = lib/script/prelude.inc
+BUILT_SOURCES += lib/script/prelude.inc
 lib/script/prelude.inc: $(PRELUDE)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && for file in $^; do \
-	  echo "static const unsigned char $$(basename $$file .lua)[] = {"; \
-	  od -An -v -tu1 $$file | sed 's/[0-9][0-9]*/&,/g'; echo '};'; \
+	  $(call as_c_array,$$(basename $$file .lua),$$file); \
 	done >$@.new && mv $@.new $@
 
 # The system calls that the target's C library has numbers for.
@@ -154,7 +158,7 @@ dist_examples_SCRIPTS = examples/on-alert.sh
 confexamplesdir = $(examplesdir)/collectd
 dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)
 
-EXTRA_DIST = autogen.sh $(PAGE_DIST) $(wildcard $(srcdir)/bench/*.py) \
+EXTRA_DIST = $(BPF_CODE) lib/source/bpf_program.h autogen.sh $(PAGE_DIST) $(wildcard $(srcdir)/bench/*.py) \
 	lib/event/compile_tables.py lib/pmulua.map scripts tests/conftest.py tests/fixtures tests/hardware tests/lint tests/system \
 	tests/tools/client.c tests/tools/hot.c tests/tools/starve.c setup.cfg \
 	tests/tools/marked.c bench/pairs.c \

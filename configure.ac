@@ -32,6 +32,7 @@ AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h was not found; install u
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])
 PMULUA_LIBPERF
+PMULUA_BPF
 
 AC_ARG_WITH([collectd],
   [AS_HELP_STRING([--with-collectd=DIR],

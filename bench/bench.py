@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import burden
 import cost
 import latency
 import page
@@ -23,7 +24,7 @@ from common import Bench
 
 BENCHMARKS = {"cost": cost.run, "latency": latency.run, "startup": startup.run,
               "recording": recording.run, "page": page.run, "stream": stream.run, "top": top.run,
-              "regions": regions.run, "trace": trace.run}
+              "burden": burden.run, "regions": regions.run, "trace": trace.run}
 
 
 def main() -> int:

@@ -1,9 +1,8 @@
-"""pmulua beside `perf stat -I 1 --per-thread`: what each costs itself and its workload."""
+"""pmulua beside `perf stat -I 1 --per-thread`: what each costs itself."""
 
 import csv
 import os
 import re
-import signal
 import statistics
 import subprocess
 import time
@@ -13,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import Bench, Job
+from common import Bench
 
 SECONDS = int(os.environ.get("BENCH_SECONDS", "10"))
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))
@@ -31,6 +30,7 @@ local watch = pmu.watch {{
   process = arg[1] ~= "" and arg[1] or nil, engine = arg[2],
   events = "{EVENTS}", every = "1ms", output = pmu.csv(arg[3]),
 }}
+if arg[4] then watch:alert {{ metric = "page-faults", above = "1G/s" }} end
 pmu.on_exit(function()
   local stats = watch:stats()
   print(stats.intervals - stats.late - stats.lost)
@@ -144,58 +144,10 @@ def own_cost(bench: Bench, count: int) -> list[str]:
     return missed
 
 
-@contextmanager
-def monitored(bench: Bench, command: list[str]) -> Iterator[None]:
-    if not command:
-        yield
-        return
-    bench.output.unlink(missing_ok=True)
-    monitor = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    try:
-        # Both write their first bytes only once they are counting.
-        while not (bench.output.exists() and bench.output.stat().st_size > 50):
-            if monitor.poll() is not None:
-                raise RuntimeError(f"{command[0]} failed")
-            time.sleep(0.01)
-        yield
-    finally:
-        monitor.send_signal(signal.SIGINT)
-        monitor.wait()
-
-
-def workload_cost(bench: Bench, job: Job) -> None:
-    monitors: dict[str, list[str]] = {
-        "alone": [],
-        "perf stat": perf(bench, job.pids),
-        "pmulua, task engine": ours(bench, "bench-job", "task"),
-        "pmulua, cpu engine": ours(bench, "bench-job", "cpu"),
-    }
-    works = ["compute 500000000", "pingpong 150000"]
-    times: dict[tuple[str, str], list[int]] = {}
-    # In turns, so that a change in the machine's mood falls on all alike.
-    for _ in range(ROUNDS):
-        for label, command in monitors.items():
-            with monitored(bench, command):
-                for work in works:
-                    times.setdefault((label, work), []).append(job.ask(work))
-    for label in monitors:
-        cells = []
-        for work in works:
-            median = statistics.median(times[label, work])
-            cells.append(f"{median / 1e6:.0f} ms, "
-                         f"{median / statistics.median(times['alone', work]):.3f}x")
-        print(f"| {label} | {' | '.join(cells)} |", flush=True)
-
-
 def run(bench: Bench) -> list[str]:
     """Prints its tables, and returns the targets that were missed."""
     print(f"Own cost: {EVENTS} every 1 ms to a CSV file, for {SECONDS} s; the median CPU "
           f"and the worst bins and memory of {COST_ROUNDS} rounds\n")
     print("| processes | monitor | 1 ms bins | own CPU | less than perf | resident MB |")
     print("|---|---|---|---|---|---|")
-    missed = [target for count in CPU_TARGETS for target in own_cost(bench, count)]
-    print(f"\nCost to the workload: the median of {ROUNDS} rounds\n")
-    print("| monitor | CPU-bound job | pipe ping-pong |\n|---|---|---|")
-    with Job(bench) as job:
-        workload_cost(bench, job)
-    return missed
+    return [target for count in CPU_TARGETS for target in own_cost(bench, count)]

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "source/bpf_shared.h"
 
 /* A timer fires about this long after it is due, so no tick can be much closer to the grid. */
 #define CLOSE_ENOUGH (100 * PL_US)
@@ -26,6 +27,8 @@ static struct perf_event_attr ring_attr(uint64_t config, uint64_t sample_type)
 
 static uint64_t tick_of(const struct pl_cpu_ring *ring, size_t group)
 {
+    if (ring->dozes)
+        return ring->config->timeline.slow_tick_ns;
     return ring->lanes[group].takes_turns ? ring->config->fast_tick_ns
                                           : ring->config->timeline.tick_ns;
 }
@@ -35,9 +38,29 @@ static size_t tick_member(const struct pl_cpu_ring *ring, size_t group)
     return ring->config->timeline.plan->groups[group].count + 1;
 }
 
+/* Through this one a BPF program has the group sampled. */
+static size_t outlet_member(const struct pl_cpu_ring *ring, size_t group)
+{
+    return tick_member(ring, group) + 1;
+}
+
+/*
+ * The member that counts switches samples them too, unless that may have to stop. A leader cannot
+ * be disabled by itself, and a change of its period from 1 can get the whole group throttled.
+ */
+static size_t sampler_member(const struct pl_cpu_ring *ring, size_t group)
+{
+    return ring->config->may_mute ? outlet_member(ring, group) + 1 : group > 0;
+}
+
+static size_t member_count(const struct pl_cpu_ring *ring, size_t group)
+{
+    return outlet_member(ring, group) + 1 + ring->config->may_mute;
+}
+
 /*
  * A hardware group is led by its first event, as Intel's top-down events require of `slots`. The
- * event that samples switches is then second, and this puts it first as it is in group 0.
+ * event that counts switches is then second, and this puts it first as it is in group 0.
  */
 static void put_switches_first(size_t group, uint64_t *values)
 {
@@ -52,16 +75,17 @@ static int open_lane(struct pl_cpu_ring *ring, size_t g, struct pl_error *error)
 {
     const struct pl_plan *plan = ring->config->timeline.plan;
     struct pl_cpu_lane *lane = &ring->lanes[g];
-    size_t tick = tick_member(ring, g), switches = g > 0, failed;
+    size_t tick = tick_member(ring, g), outlet = outlet_member(ring, g), switches = g > 0;
+    size_t sampler = sampler_member(ring, g), failed;
     uint64_t sample_type =
         PL_SAMPLE_ID | PERF_SAMPLE_READ | (ring->config->with_cgroups ? PERF_SAMPLE_CGROUP : 0);
-    struct perf_event_attr *attrs = calloc(tick + 1, sizeof(*attrs));
+    struct perf_event_attr *attrs = calloc(member_count(ring, g), sizeof(*attrs));
 
     if (!attrs)
         return pl_no_memory(error);
     lane->takes_turns = g > 0 && pl_plan_turns(plan, g) > 1;
-    attrs[switches] = ring_attr(PERF_COUNT_SW_CONTEXT_SWITCHES, sample_type);
-    attrs[switches].sample_period = 1;
+    attrs[switches] = attrs[sampler] = ring_attr(PERF_COUNT_SW_CONTEXT_SWITCHES, sample_type);
+    attrs[sampler].sample_period = 1;
     attrs[switches].pinned = g == 0;
     for (size_t i = 0; i < plan->groups[g].count; i++) {
         struct perf_event_attr *attr = &attrs[i < switches ? i : i + 1];
@@ -75,7 +99,9 @@ static int open_lane(struct pl_cpu_ring *ring, size_t g, struct pl_error *error)
     attrs[tick].sample_period = tick_of(ring, g);
     /* An idle CPU takes no scheduler ticks, so its samples would add up and be throttled. */
     attrs[tick].exclude_idle = 1;
-    int result = pl_group_open(&lane->group, attrs, tick + 1, -1, ring->cpu, &failed);
+    attrs[outlet] = ring_attr(PERF_COUNT_SW_BPF_OUTPUT, sample_type | PERF_SAMPLE_RAW);
+    attrs[outlet].sample_period = 1;
+    int result = pl_group_open(&lane->group, attrs, member_count(ring, g), -1, ring->cpu, &failed);
     free(attrs);
     if (result)
         return pl_plan_explain(plan, g,
@@ -84,11 +110,13 @@ static int open_lane(struct pl_cpu_ring *ring, size_t g, struct pl_error *error)
                                                     : failed - 1,
                                result, error);
     lane->leader_id = pl_group_id(lane->group, 0);
-    lane->switch_id = pl_group_id(lane->group, switches);
+    lane->switch_id = pl_group_id(lane->group, sampler);
     lane->tick_id = pl_group_id(lane->group, tick);
-    result = pl_ring_attach(ring->ring, lane->group, switches);
+    result = pl_ring_attach(ring->ring, lane->group, sampler);
     if (!result)
         result = pl_ring_attach(ring->ring, lane->group, tick);
+    if (!result)
+        result = pl_ring_attach(ring->ring, lane->group, outlet);
     return result ? pl_plan_explain(plan, g, SIZE_MAX, result, error) : 0;
 }
 
@@ -145,12 +173,21 @@ int pl_cpu_ring_open(const struct pl_cpu_ring_config *config, int cpu, struct pl
     return result;
 }
 
+static void close_askers(struct pl_cpu_ring *ring)
+{
+    for (size_t i = 0; i < PL_MAX_ASKERS; i++) {
+        pl_group_close(ring->askers[i]);
+        ring->askers[i] = NULL;
+    }
+}
+
 void pl_cpu_ring_close(struct pl_cpu_ring *ring)
 {
     if (!ring)
         return;
     for (size_t g = 0; g < PL_MAX_GROUPS; g++)
         pl_group_close(ring->lanes[g].group);
+    close_askers(ring);
     pl_stagger_close(&ring->stagger);
     pl_group_close(ring->ring);
     pl_timeline_free(ring->timeline);
@@ -182,7 +219,7 @@ static void check_time(struct pl_cpu_lane *lane, struct pl_record *sample)
     uint64_t drift =
         pl_minus(reckoned, lane->checked_ns) / 1000; /* twice the most that NTP slews */
 
-    if (sample->is_switch && sample->id != lane->switch_id &&
+    if (sample->is_switch && !sample->asked && sample->id != lane->switch_id &&
         MAX(sample->time, reckoned) - MIN(sample->time, reckoned) > drift + OTHER_CLOCK) {
         sample->time = reckoned;
         return;
@@ -209,6 +246,17 @@ static void notice_turns(struct pl_cpu_ring *ring, const struct pl_record *sampl
                         tick_of(ring, sample->group));
 }
 
+static void note_activity(struct pl_cpu_ring *ring, const struct pl_record *sample, bool is_tick)
+{
+    uint64_t counted = 0;
+
+    for (size_t i = 1; i < tick_member(ring, 0); i++)
+        counted += sample->values[i];
+    ring->activity.counts += pl_minus(counted, ring->counted);
+    ring->activity.ticks += is_tick;
+    ring->counted = counted;
+}
+
 /*
  * Newer kernels give every sample of one context switch the id and the time of the first event that
  * took it, which may be another group's or another program's. The ids among the values are right.
@@ -222,21 +270,31 @@ static bool place_sample(struct pl_cpu_ring *ring, struct pl_record *sample)
 
         if (!lane->group || sample->leader_id != lane->leader_id)
             continue;
+        if (sample->count != member_count(ring, g))
+            return false;
+        bool is_tick = sample->id == lane->tick_id;
+
         sample->group = g;
-        sample->is_switch = sample->id != lane->tick_id;
+        sample->is_switch = sample->asked ? sample->asked == PL_ASKED_AT_SWITCH : !is_tick;
         check_time(lane, sample);
-        if (g == 0 && !sample->is_switch) {
+        if (g == 0 && is_tick) {
             uint64_t phase = sample->time % tick;
 
             ring->phase_error_ns = MIN(ring->phase_error_ns, MIN(phase, tick - phase));
         }
         if (g > 0)
             notice_turns(ring, sample);
-        if (g > 0 && !sample->is_switch)
+        if (g > 0 && is_tick)
             pl_stagger_note(&ring->stagger, sample->tid);
         put_switches_first(g, sample->values);
+        /* A sampler of its own, like a program, may run just before the switch is counted. */
+        if (ring->config->may_mute)
+            sample->values[0] = MAX(sample->values[0], sample->values[sampler_member(ring, g)]);
+        sample->values[0] += sample->asked == PL_ASKED_AT_SWITCH;
+        if (ring->config->timeline.slow_tick_ns)
+            note_activity(ring, sample, is_tick);
         ring->heard_ns = sample->time;
-        return sample->count == tick_member(ring, g) + 1;
+        return true;
     }
     return false;
 }
@@ -280,7 +338,8 @@ void pl_cpu_ring_retick(struct pl_cpu_ring *ring, uint64_t period_ns)
 
 bool pl_cpu_ring_is_astray(const struct pl_cpu_ring *ring)
 {
-    return ring->phase_error_ns != PL_NEVER && ring->phase_error_ns > CLOSE_ENOUGH * 3 / 2;
+    return !ring->dozes && ring->phase_error_ns != PL_NEVER &&
+           ring->phase_error_ns > CLOSE_ENOUGH * 3 / 2;
 }
 
 static void slow_down(struct pl_cpu_ring *ring)
@@ -307,6 +366,73 @@ void pl_cpu_ring_align(struct pl_cpu_ring *ring)
         pl_cpu_ring_retick(ring, 0);
     }
     ring->phase_error_ns = PL_NEVER;
+}
+
+static bool lend_outlets(struct pl_cpu_ring *ring, struct pl_bpf *bpf)
+{
+    for (size_t g = 0; g < ring->config->timeline.plan->group_count; g++) {
+        const struct pl_group *group = ring->lanes[g].group;
+
+        if (group && !pl_bpf_set_output(bpf, ring->cpu, g,
+                                        pl_group_member_fd(group, outlet_member(ring, g))))
+            return false;
+    }
+    return true;
+}
+
+/* For a moment each switch is sampled twice, which only makes an empty slice. */
+void pl_cpu_ring_hand_over_switches(struct pl_cpu_ring *ring, struct pl_bpf *bpf)
+{
+    if (ring->handed_over || !lend_outlets(ring, bpf))
+        return;
+    ring->handed_over = true;
+    for (size_t g = 0; g < ring->config->timeline.plan->group_count; g++) {
+        if (ring->lanes[g].group)
+            pl_group_disable_member(ring->lanes[g].group, sampler_member(ring, g));
+    }
+}
+
+/*
+ * The kernel tells a CPU's events of a count in the reverse order of their scheduling, which for
+ * pinned ones comes first. So the sample that this one asks for does not hold the count yet.
+ */
+static bool open_asker(struct pl_cpu_ring *ring, size_t member, int program)
+{
+    const struct pl_plan *plan = ring->config->timeline.plan;
+    struct perf_event_attr attr = plan->events->items[plan->groups[0].columns[member]].attr;
+
+    attr.sample_period = 1;
+    attr.pinned = attr.exclusive = 0;
+    return !pl_group_open(&ring->askers[member], &attr, 1, -1, ring->cpu, NULL) &&
+           !pl_group_set_program(ring->askers[member], program) &&
+           !pl_group_enable(ring->askers[member]);
+}
+
+void pl_cpu_ring_ask_at_counts(struct pl_cpu_ring *ring, struct pl_bpf *bpf)
+{
+    ring->asks = lend_outlets(ring, bpf);
+    for (size_t i = 0; ring->asks && i < ring->config->timeline.plan->groups[0].count; i++)
+        ring->asks = open_asker(ring, i, pl_bpf_program(bpf));
+    if (ring->asks)
+        pl_timeline_asking(ring->timeline, pl_now());
+    else
+        close_askers(ring);
+}
+
+void pl_cpu_ring_stop_asking(struct pl_cpu_ring *ring)
+{
+    ring->asks = false;
+    pl_timeline_asking(ring->timeline, PL_NEVER);
+    close_askers(ring);
+}
+
+void pl_cpu_ring_doze(struct pl_cpu_ring *ring, bool dozes)
+{
+    if (ring->dozes == dozes)
+        return;
+    ring->dozes = dozes;
+    ring->phase_error_ns = ring->config->timeline.tick_ns / 2;
+    pl_cpu_ring_retick(ring, 0);
 }
 
 bool pl_cpu_ring_alive(struct pl_cpu_ring *ring, uint64_t now, bool suspect)

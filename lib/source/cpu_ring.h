@@ -3,15 +3,20 @@
 #ifndef PL_SOURCE_CPU_RING_H
 #define PL_SOURCE_CPU_RING_H
 
+#include "source/bpf.h"
 #include "source/stagger.h"
 #include "source/timeline.h"
+
+enum {
+    PL_MAX_ASKERS = 8
+};
 
 struct pl_cpu_ring_config {
     struct pl_timeline_config timeline;
     uint64_t fast_tick_ns; /* for groups that take turns: each turn needs several samples */
     size_t bytes;
     int64_t clock_offset_ns; /* the kernel stamps records with no regard to time namespaces */
-    bool with_tasks, with_cgroups;
+    bool with_tasks, with_cgroups, may_mute;
 };
 
 struct pl_cpu_ring {
@@ -19,8 +24,16 @@ struct pl_cpu_ring {
     struct pl_timeline *timeline;
     struct pl_stagger stagger;
     bool pending; /* `next` holds a record that has not been used */
-    /* Private. */
     const struct pl_cpu_ring_config *config;
+    /* Only with a slow tick. Whoever reads `activity` zeroes it. */
+    bool asks, dozes;
+    struct pl_cpu_activity {
+        uint64_t ticks, counts;
+    } activity;
+    /* Private. */
+    bool handed_over;
+    struct pl_group *askers[PL_MAX_ASKERS];
+    uint64_t counted;
     struct pl_group *ring;
     struct pl_cpu_lane {
         struct pl_group *group;
@@ -49,6 +62,13 @@ void pl_cpu_ring_retick(struct pl_cpu_ring *ring, uint64_t period_ns);
 bool pl_cpu_ring_is_astray(const struct pl_cpu_ring *ring);
 /* Restarts the ticks if this moment is closer to the grid than they are, or they can slow down. */
 void pl_cpu_ring_align(struct pl_cpu_ring *ring);
+/* From now on PL_BPF_MUTE says which switches are sampled. */
+void pl_cpu_ring_hand_over_switches(struct pl_cpu_ring *ring, struct pl_bpf *bpf);
+/* Has PL_BPF_DOZE run at each count. `asks` tells whether that worked. */
+void pl_cpu_ring_ask_at_counts(struct pl_cpu_ring *ring, struct pl_bpf *bpf);
+void pl_cpu_ring_stop_asking(struct pl_cpu_ring *ring);
+/* Changes between the slow tick and the usual one. */
+void pl_cpu_ring_doze(struct pl_cpu_ring *ring, bool dozes);
 /*
  * False if its counters have died, as they do for good when the CPU goes offline. Asking wakes an
  * idle CPU, so without `suspect` that is done only after a long silence.

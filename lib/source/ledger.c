@@ -5,12 +5,14 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "source/mute.h"
 #include "target/cgroups.h"
 #include "target/series.h"
 #include "target/threads.h"
 
 /* A process that comes to match this soon after its fork is credited from its start. */
 #define YOUNG PL_SECOND
+#define MIXED (100 * PL_MS) /* the longest tick */
 #define RESYNC_PERIOD (250 * PL_MS)
 
 /* The data of a process or a thread. */
@@ -18,6 +20,7 @@ struct account {
     struct pl_identity *identity;
     unsigned flags; /* for its next row */
     bool matched;
+    uint64_t mixed_until_ns; /* it may have been muted, so that a slice holds other tasks too */
     /* Of a thread: what it counted while its young process did not match yet, and where. */
     struct pl_reading *carry;
     struct pl_runner carried_by;
@@ -33,6 +36,7 @@ struct pl_ledger {
     struct pl_processes *processes; /* each NULL unless it is needed */
     struct pl_cgroups *cgroups;
     struct pl_threads threads;
+    struct pl_mute *mute; /* or NULL */
     bool filtered, blind, doubtful, had_gaps, starting;
     uint64_t resync_ns;
     size_t matched;          /* processes */
@@ -145,6 +149,10 @@ static void credit_matched(struct pl_ledger *ledger, const struct pl_slice *slic
             note_outsider(ledger, process, thread, slice->t1);
         return;
     }
+    if (owner && (slice->flags & PL_PARTIAL) && slice->t0 < owner->mixed_until_ns) {
+        owner->flags |= PL_PARTIAL;
+        return;
+    }
     if (ledger->sought && process) {
         ledger->sought->process = process->facts.name;
         ledger->sought->thread = thread ? pl_thread_name(thread) : NULL;
@@ -242,6 +250,8 @@ static void remove_process(struct pl_ledger *ledger, struct pl_process *process,
     const struct account *account = process->data;
 
     ledger->matched -= account && account->matched;
+    if (ledger->mute)
+        pl_mute_lift(ledger->mute, process->facts.pid);
     end_rows(ledger, process->data, time, PL_EXIT);
     free_account(process->data);
     pl_processes_remove(ledger->processes, process);
@@ -252,6 +262,8 @@ static void review(struct pl_ledger *ledger, struct pl_process *process, uint64_
     bool per_thread = ledger->spec->per == PL_PER_THREAD;
     struct pl_thread *thread;
 
+    if (ledger->mute)
+        pl_mute_lift(ledger->mute, process->facts.pid);
     if (process->gone || LIST_EMPTY(&process->threads) || (!process->born_ns && !process->data))
         pl_threads_sync(&ledger->threads, process);
     if (LIST_EMPTY(&process->threads)) {
@@ -262,8 +274,11 @@ static void review(struct pl_ledger *ledger, struct pl_process *process, uint64_
     if (!account)
         return;
     if (process->matched && !account->matched && ledger->filtered && !ledger->starting &&
-        !is_young(process, time) && process->facts.pid != ledger->config->command_pid)
+        !is_young(process, time) && process->facts.pid != ledger->config->command_pid) {
         account->flags |= PL_PARTIAL;
+        if (ledger->mute && pl_mute_is_on(ledger->mute))
+            account->mixed_until_ns = pl_now() + MIXED;
+    }
     ledger->matched = ledger->matched + process->matched - account->matched;
     account->matched = process->matched;
     if (!process->matched)
@@ -307,6 +322,8 @@ static void credit_task(struct pl_ledger *ledger, const struct pl_slice *slice)
         else if (slice->readings && is_young(thread->process, slice->t1) &&
                  ledger->spec->target.process_count)
             carry(ledger, thread, slice);
+        else if (ledger->mute)
+            pl_mute_overhear(ledger->mute, thread->process->facts.pid);
         return;
     }
     /* What a thread does after its exit still belongs to its process, if that lives on. */
@@ -469,6 +486,11 @@ bool pl_ledger_has_target(struct pl_ledger *ledger, const struct pl_batch *batch
 bool pl_ledger_over(const struct pl_ledger *ledger)
 {
     return ledger->processes && pl_processes_over(ledger->processes);
+}
+
+void pl_ledger_use_mute(struct pl_ledger *ledger, struct pl_mute *mute)
+{
+    ledger->mute = mute;
 }
 
 void pl_ledger_begin(struct pl_ledger *ledger, const struct pl_ids *cpus, uint64_t now)

@@ -8,6 +8,7 @@
 #include "source/timeline.h"
 
 struct pl_ledger;
+struct pl_mute;
 struct pl_processes;
 
 bool pl_ledger_needs_cgroups(const struct pl_watch_spec *spec);
@@ -21,6 +22,8 @@ bool pl_ledger_needs_tasks(const struct pl_watch_spec *spec);
 int pl_ledger_new(const struct pl_source_config *config, struct pl_bins *bins, bool blind,
                   struct pl_ledger **ledger, struct pl_error *error);
 void pl_ledger_free(struct pl_ledger *ledger);
+/* Tells it from now on which processes are not watched. It must outlive the ledger. */
+void pl_ledger_use_mute(struct pl_ledger *ledger, struct pl_mute *mute);
 void pl_ledger_begin(struct pl_ledger *ledger, const struct pl_ids *cpus, uint64_t now);
 
 /* Takes a fork, a rename, an exit or a new cgroup. */

@@ -77,7 +77,7 @@ static void start_libperf(void)
     libperf_init(NULL); /* sets the page size for mmap, and silences it */
 }
 
-static int member_fd(const struct pl_group *group, size_t member)
+int pl_group_member_fd(const struct pl_group *group, size_t member)
 {
     return *(int *)xyarray__entry(group->members[member]->fd, 0, 0);
 }
@@ -115,7 +115,7 @@ static int open_members(struct pl_group *group, const struct perf_event_attr *at
         if (result)
             return result;
     }
-    group->fd = member_fd(group, 0);
+    group->fd = pl_group_member_fd(group, 0);
     group->with_ids = attrs[0].read_format & PERF_FORMAT_ID;
     return 0;
 }
@@ -199,13 +199,23 @@ uint64_t pl_group_id(const struct pl_group *group, size_t member)
 {
     uint64_t id = 0;
 
-    ioctl(member_fd(group, member), PERF_EVENT_IOC_ID, &id);
+    ioctl(pl_group_member_fd(group, member), PERF_EVENT_IOC_ID, &id);
     return id;
 }
 
 int pl_group_set_period(struct pl_group *group, size_t member, uint64_t period)
 {
-    return ioctl(member_fd(group, member), PERF_EVENT_IOC_PERIOD, &period) ? -errno : 0;
+    return ioctl(pl_group_member_fd(group, member), PERF_EVENT_IOC_PERIOD, &period) ? -errno : 0;
+}
+
+int pl_group_disable_member(struct pl_group *group, size_t member)
+{
+    return perf_evsel__disable(group->members[member]) ? -errno : 0;
+}
+
+int pl_group_set_program(struct pl_group *group, int program_fd)
+{
+    return ioctl(group->fd, PERF_EVENT_IOC_SET_BPF, program_fd) ? -errno : 0;
 }
 
 int pl_ring_map(struct pl_group *ring, size_t bytes)
@@ -220,7 +230,8 @@ int pl_ring_map(struct pl_group *ring, size_t bytes)
 
 int pl_ring_attach(struct pl_group *ring, struct pl_group *group, size_t member)
 {
-    return ioctl(member_fd(group, member), PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ? -errno : 0;
+    return ioctl(pl_group_member_fd(group, member), PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ? -errno
+                                                                                         : 0;
 }
 
 void pl_ring_begin(struct pl_group *ring)

@@ -35,10 +35,14 @@ int pl_group_enable(struct pl_group *group);
 /* NULL with errno set if the kernel gave less than the whole group. Valid until the next read. */
 const struct pl_group_values *pl_group_read(struct pl_group *group);
 int pl_group_fd(const struct pl_group *group);
+int pl_group_member_fd(const struct pl_group *group, size_t member);
 /* The id that a member's samples carry. */
 uint64_t pl_group_id(const struct pl_group *group, size_t member);
 /* Restarts a member's period from now. */
 int pl_group_set_period(struct pl_group *group, size_t member, uint64_t period);
+int pl_group_disable_member(struct pl_group *group, size_t member);
+/* The BPF program runs at the end of each of the leader's periods. */
+int pl_group_set_program(struct pl_group *group, int program_fd);
 
 /* Maps a ring of `bytes`, a power of two, on the group's leader. */
 int pl_ring_map(struct pl_group *ring, size_t bytes);

@@ -23,13 +23,22 @@ static bool decode_sample(const char *body, size_t size, bool with_cgroup, struc
     struct {
         uint64_t value, id;
     } member;
+    struct {
+        uint32_t size, why;
+    } raw = {0};
 
     if (size < sizeof(head))
         return false;
     memcpy(&head, body, sizeof(head));
-    if (head.count > PL_COUNT(record->values) ||
-        size != sizeof(head) + head.count * sizeof(member) + with_cgroup * sizeof(uint64_t))
+    if (head.count > PL_COUNT(record->values))
         return false;
+    size_t values_end = sizeof(head) + head.count * sizeof(member);
+    size_t plain_size = values_end + with_cgroup * sizeof(uint64_t);
+    if (size == plain_size + sizeof(raw))
+        memcpy(&raw, body + values_end, sizeof(raw));
+    if (size != plain_size && raw.size != sizeof(raw.why))
+        return false;
+    record->asked = raw.why;
     record->type = PL_RECORD_SAMPLE;
     record->id = head.id;
     record->pid = head.task.pid;

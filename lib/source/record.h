@@ -10,7 +10,7 @@
 
 /*
  * What every event that writes to a ring must ask for. Samples add READ, with PERF_FORMAT_ID, and
- * perhaps CGROUP.
+ * perhaps CGROUP; those that a BPF program asks for add RAW.
  */
 #define PL_SAMPLE_ID (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
@@ -31,11 +31,12 @@ struct pl_record {
     uint64_t cgroup;
     /* Of a sample: the event that it names, its group's leader, and that group's totals. */
     uint64_t id, leader_id, enabled, running;
+    unsigned asked; /* why a BPF program asked for it, or 0 */
     size_t group;
     bool is_switch; /* otherwise a tick */
     size_t count;
     union {
-        uint64_t values[PL_MAX_EVENTS + 2]; /* the switches, the members, the tick */
+        uint64_t values[PL_MAX_EVENTS + 2]; /* the switches, the members, the tick and so on */
         char text[PATH_MAX];                /* a name or a path */
     };
 };

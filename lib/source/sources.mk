@@ -1,9 +1,13 @@
 libpmulua_la_SOURCES += \
 	%D%/bins.c \
 	%D%/bins.h \
+	%D%/bpf.h \
+	%D%/bpf_shared.h \
 	%D%/cpu_ring.c \
 	%D%/cpu_ring.h \
 	%D%/cpu_totals.c \
+	%D%/doze.c \
+	%D%/doze.h \
 	%D%/hotplug.c \
 	%D%/hotplug.h \
 	%D%/hybrid.c \
@@ -11,6 +15,8 @@ libpmulua_la_SOURCES += \
 	%D%/ledger.c \
 	%D%/ledger.h \
 	%D%/libperf.h \
+	%D%/mute.c \
+	%D%/mute.h \
 	%D%/pace.c \
 	%D%/pace.h \
 	%D%/packing.c \
@@ -58,3 +64,19 @@ libpmulua_la_SOURCES += \
 	%D%/timeline.h \
 	%D%/topdown.c \
 	%D%/topdown.h
+
+BPF_CODE = %D%/doze.bpf.c %D%/mute.bpf.c
+BPF_CPPFLAGS = -target bpf -I$(srcdir)/lib $(BPF_INCLUDES)
+if HAVE_BPF
+libpmulua_la_SOURCES += %D%/bpf.c
+BUILT_SOURCES += %D%/bpf_images.inc
+else
+libpmulua_la_SOURCES += %D%/bpf_absent.c
+endif
+
+# libbpf needs the types that -g makes.
+%D%/bpf_images.inc: $(BPF_CODE) %D%/bpf_program.h %D%/bpf_shared.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && for file in $(filter %.c,$^); do \
+	  $(CLANG) $(BPF_CPPFLAGS) -O2 -g -fdebug-compilation-dir=. -Wall $(filter -Werror,$(WARN_CFLAGS)) \
+	    -c -o $@.o $$file && $(call as_c_array,$$(basename $$file .bpf.c),$@.o) || exit; \
+	done >$@.new && rm $@.o && mv $@.new $@

@@ -9,8 +9,10 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "source/cpu_ring.h"
+#include "source/doze.h"
 #include "source/hotplug.h"
 #include "source/ledger.h"
+#include "source/mute.h"
 #include "target/match.h"
 
 #define RING_BYTES ((size_t)4 << 20)
@@ -22,6 +24,7 @@
 #define LONGEST_SLEEP (250 * PL_MS)
 #define SHORTEST_ALIGNED (500 * PL_US)
 #define TICKS_ARE_IN (200 * PL_US) /* after the grid */
+#define SLOW_TICK (10 * PL_MS)
 #define FASTEST_FOR_TURNS (250 * PL_US)
 enum {
     TICKS_IN_A_TURN = 8,
@@ -41,6 +44,8 @@ struct engine {
     uint64_t shortest_tick_ns; /* that the kernel would not throttle */
     uint64_t advance_ns;
     struct pl_hotplug hotplug;
+    struct pl_mute mute;
+    struct pl_doze doze;
 };
 
 static uint64_t round_up(uint64_t time, uint64_t step)
@@ -65,13 +70,21 @@ static void choose_timing(struct engine *engine)
     uint64_t rate = strtoull(text, NULL, 10);
     engine->shortest_tick_ns = MAX(100 * PL_US, rate ? 2 * PL_SECOND / rate : 0);
     uint64_t tick = round_up(engine->shortest_tick_ns, every / ticks);
+    /* Alerts cannot wait for a slow tick, and in a pid namespace ticks are what proves idleness. */
+    bool may_slow = tick < SLOW_TICK && !config->prompt && !config->peek &&
+                    !engine->config.timeline.in_namespace && pl_doze_suits(config->plan);
+    uint64_t slowest = may_slow ? round_up(SLOW_TICK, tick) : tick;
+    /* Time and switches are exact whatever the tick. */
+    if (may_slow && !config->plan->groups[0].count)
+        tick = slowest;
     engine->config.timeline.tick_ns = tick;
+    engine->config.timeline.slow_tick_ns = slowest > tick ? slowest : 0;
     /* Each turn on the PMU may lose one tick's counts. */
     uint64_t fast = MIN(MAX(pl_turn_ns() / TICKS_IN_A_TURN, FASTEST_FOR_TURNS), PL_MS);
     engine->config.fast_tick_ns = MIN(tick, MAX(fast, engine->shortest_tick_ns));
     engine->config.timeline.edge_ns = 2 * engine->config.fast_tick_ns;
     engine->config.timeline.bin_ns = every;
-    engine->lag_ns = tick + round_up(config->prompt ? PL_MS : 10 * PL_MS, tick);
+    engine->lag_ns = slowest + round_up(config->prompt ? PL_MS : 10 * PL_MS, tick);
     /* A short process must be looked up in /proc before it has gone. */
     bool hurried = config->prompt || pl_match_needs_proc(&config->spec->target) ||
                    (config->spec->target.cpus.count && pl_ledger_needs_tasks(config->spec));
@@ -144,6 +157,13 @@ static int open_rings(struct engine *engine, struct pl_error *error)
     return result;
 }
 
+/* Its programs run on every CPU, and know only the first namespace's pids. */
+static bool may_mute(const struct pl_watch_spec *spec)
+{
+    return (spec->target.process_count || spec->target.command.count) && !spec->target.cpus.count &&
+           !pl_proc_in_namespace();
+}
+
 static int open_engine(struct pl_source *source, struct pl_error *error)
 {
     struct engine *engine = (struct engine *)source;
@@ -156,6 +176,7 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
         .clock_offset_ns = pl_proc_clock_offset(),
         .with_tasks = pl_ledger_needs_tasks(config->spec),
         .with_cgroups = pl_ledger_needs_cgroups(config->spec),
+        .may_mute = may_mute(config->spec),
     };
     pl_hotplug_open(&engine->hotplug);
     choose_timing(engine);
@@ -175,7 +196,12 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
     pl_ids_clear(&online);
     if (!result)
         result = open_rings(engine, error);
-    return result ? result : pl_ledger_new(config, &engine->bins, blind, &engine->ledger, error);
+    if (!result)
+        result = pl_ledger_new(config, &engine->bins, blind, &engine->ledger, error);
+    if (!result && engine->config.may_mute)
+        pl_ledger_use_mute(engine->ledger, &engine->mute);
+    engine->mute.expires = pl_match_needs_proc(&config->spec->target);
+    return result;
 }
 
 /* Just after the ticks, unless they have to be aligned from the grid. */
@@ -254,6 +280,8 @@ static void use(struct engine *engine, struct pl_cpu_ring *ring)
     ring->pending = false;
     if (record->type == PL_RECORD_SAMPLE) {
         pl_timeline_sample(ring->timeline, record);
+        if (!record->is_switch && pl_mute_covers(&engine->mute, record->pid))
+            pl_timeline_forget(ring->timeline);
     } else if (record->type == PL_RECORD_LOST) {
         pl_timeline_gap(ring->timeline);
         pl_ledger_doubt(engine->ledger);
@@ -360,6 +388,9 @@ static void serve(struct pl_source *source, uint64_t now)
     if (news)
         follow_hotplug(engine, now, news == PL_HOTPLUG_CHANGE);
     pl_ledger_tend(engine->ledger, now);
+    pl_mute_tend(&engine->mute, engine->rings, engine->count, now);
+    if (engine->config.timeline.slow_tick_ns)
+        pl_doze_tend(&engine->doze, engine->rings, engine->count, now);
     advance(engine, now);
     pl_source_peek(source, &engine->bins.peek, now);
     source->over = pl_ledger_over(engine->ledger);
@@ -375,6 +406,7 @@ static void restart(struct pl_source *source, uint64_t now)
 {
     struct engine *engine = (struct engine *)source;
 
+    pl_doze_restart(&engine->doze);
     drain(engine, now);
     pl_bins_restart(&engine->bins, now);
     schedule(engine, now);
@@ -410,14 +442,17 @@ static void close_engine(struct pl_source *source)
     pl_ids_clear(&engine->cpus);
     pl_bins_clear(&engine->bins);
     pl_ledger_free(engine->ledger);
+    pl_mute_clear(&engine->mute);
+    pl_doze_clear(&engine->doze);
     pl_hotplug_close(&engine->hotplug);
     pl_close(&source->fd);
 }
 
 static size_t descriptors(const struct pl_watch_spec *spec, const struct pl_plan *plan)
 {
-    /* The ring's owner, and each group's switches and tick. */
-    return pl_plan_cpu_descriptors(spec, plan, 1, 2) + pl_stagger_descriptors(spec, plan);
+    /* The ring's owner, and each group's switches, tick, outlet and perhaps sampler. */
+    return pl_plan_cpu_descriptors(spec, plan, 1, 3 + may_mute(spec)) +
+           pl_stagger_descriptors(spec, plan);
 }
 
 const struct pl_source_ops pl_switch_engine = {

@@ -28,7 +28,7 @@ struct handover {
 struct pl_timeline {
     const struct pl_timeline_config *config;
     int cpu;
-    uint64_t last_ns, limit_ns;
+    uint64_t last_ns, limit_ns, asking_ns;
     struct handover last_switch;
     /* What is known of the task that has run since. */
     bool known;
@@ -47,7 +47,7 @@ struct pl_timeline *pl_timeline_new(const struct pl_timeline_config *config, int
         return NULL;
     timeline->config = config;
     timeline->cpu = cpu;
-    timeline->limit_ns = PL_NEVER;
+    timeline->limit_ns = timeline->asking_ns = PL_NEVER;
     timeline->readings = calloc(plan->events->count, sizeof(*timeline->readings));
     bool complete = timeline->readings != NULL;
     for (size_t g = 0; g < plan->group_count; g++) {
@@ -175,7 +175,9 @@ static void take_shared(struct pl_timeline *timeline, size_t group, const struct
     static const struct pl_runner nobody = {.kind = PL_RUNNER_NOBODY};
     struct lane *lane = &timeline->lanes[group];
     uint64_t start = lane->accounted_ns;
-    uint64_t edge = MAX(start, pl_minus(time, timeline->config->tick_ns));
+    uint64_t tick =
+        start >= timeline->asking_ns ? timeline->config->slow_tick_ns : timeline->config->tick_ns;
+    uint64_t edge = MAX(start, pl_minus(time, tick));
     uint64_t switches[PL_MAX_EVENTS + 1];
 
     if (runner->kind != PL_RUNNER_TASK) {
@@ -215,6 +217,27 @@ static void take_interrupted(struct pl_timeline *timeline, size_t group,
            (uint64_t)((double)length * (double)ran / (double)enabled), 0);
 }
 
+/* While counts ask for samples, one in a later bin than a slice's first would have ended it. */
+static void take_asked(struct pl_timeline *timeline, const struct pl_runner *runner, uint64_t time,
+                       const uint64_t *values, uint64_t running, unsigned flags)
+{
+    struct lane *lane = &timeline->lanes[0];
+    size_t size = (timeline->config->plan->groups[0].count + 1) * sizeof(*values);
+    uint64_t counts[PL_MAX_EVENTS + 1];
+
+    memcpy(counts, values, size);
+    counts[0] = lane->values[0];
+    if (memcmp(counts, lane->values, size))
+        credit(timeline, 0, runner, lane->accounted_ns, counts, 0, flags);
+    memcpy(lane->values, counts, size);
+    credit(timeline, 0, runner, time, values, running, flags);
+}
+
+static bool crosses_bins(const struct pl_timeline *timeline, uint64_t t0, uint64_t t1)
+{
+    return t1 - t0 > (t1 - 1) % timeline->config->bin_ns;
+}
+
 static void take(struct pl_timeline *timeline, size_t group, const struct pl_runner *runner,
                  uint64_t time, const struct pl_group_values *totals, const uint64_t *values,
                  uint64_t withheld)
@@ -240,6 +263,9 @@ static void take(struct pl_timeline *timeline, size_t group, const struct pl_run
             take_interrupted(timeline, group, runner, time, values, enabled, ran);
         else if (withheld)
             take_shared(timeline, group, runner, time, values, withheld);
+        else if (lane->accounted_ns >= timeline->asking_ns &&
+                 crosses_bins(timeline, lane->accounted_ns, time))
+            take_asked(timeline, runner, time, values, running, late ? PL_LATE : 0);
         else
             credit(timeline, group, runner, time, values, running, late ? PL_LATE : 0);
     }
@@ -251,6 +277,16 @@ static void take(struct pl_timeline *timeline, size_t group, const struct pl_run
            (timeline->config->plan->groups[group].count + 1) * sizeof(*values));
 }
 
+/* A tick can interrupt a sample that has its place in the ring and not yet its values. */
+static bool is_overtaken(const struct pl_timeline *timeline, const struct pl_record *sample)
+{
+    for (size_t i = 0; i <= timeline->config->plan->groups[sample->group].count; i++) {
+        if (sample->values[i] < timeline->lanes[sample->group].values[i])
+            return true;
+    }
+    return false;
+}
+
 void pl_timeline_sample(struct pl_timeline *timeline, const struct pl_record *sample)
 {
     struct lane *lane = &timeline->lanes[sample->group];
@@ -258,6 +294,8 @@ void pl_timeline_sample(struct pl_timeline *timeline, const struct pl_record *sa
     struct pl_group_values totals = {.enabled = sample->enabled, .running = sample->running};
     struct pl_runner runner;
 
+    if (!sample->is_switch && is_overtaken(timeline, sample))
+        return;
     if (sample->is_switch && timeline->last_switch.open &&
         sample->tid == timeline->last_switch.raw_tid && !(timeline->last_switch.lanes & bit)) {
         timeline->last_switch.lanes |= bit;
@@ -282,6 +320,16 @@ void pl_timeline_exit(struct pl_timeline *timeline, int pid, int tid)
     uint64_t cgroup = timeline->known ? timeline->current.cgroup : 0;
     timeline->current = (struct pl_runner){PL_RUNNER_TASK, pid, tid, cgroup};
     timeline->known = true;
+}
+
+void pl_timeline_forget(struct pl_timeline *timeline)
+{
+    timeline->known = false;
+}
+
+void pl_timeline_asking(struct pl_timeline *timeline, uint64_t since_ns)
+{
+    timeline->asking_ns = since_ns;
 }
 
 void pl_timeline_gap(struct pl_timeline *timeline)

@@ -36,6 +36,7 @@ struct pl_timeline_config {
     void *context;
     bool without_idle; /* nobody wants those slices, which are half of all on a quiet machine */
     uint64_t bin_ns;
+    uint64_t slow_tick_ns; /* while counts ask for samples; 0 if they never will */
     uint64_t
         edge_ns; /* the most that a group counts between its last sample of a turn and the next */
 };
@@ -53,6 +54,10 @@ void pl_timeline_limit(struct pl_timeline *timeline, uint64_t time);
 void pl_timeline_sample(struct pl_timeline *timeline, const struct pl_record *sample);
 /* The running task is exiting, and may have no pid by the time it is sampled. */
 void pl_timeline_exit(struct pl_timeline *timeline, int pid, int tid);
+/* The running task's switch may go unsampled, so from here on silence says nothing of it. */
+void pl_timeline_forget(struct pl_timeline *timeline);
+/* From this time, or PL_NEVER, a sample comes just before the first count in each bin. */
+void pl_timeline_asking(struct pl_timeline *timeline, uint64_t since_ns);
 /* Records are missing from here on. */
 void pl_timeline_gap(struct pl_timeline *timeline);
 

@@ -6,7 +6,7 @@ RIG_PACKAGES=(qemu-system-arm cpio)
 [ "$(uname -m)" = aarch64 ] || RIG_PACKAGES+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 GUEST_KERNELS=(6.1 6.12)
 GUEST_PACKAGES=(busybox-static linux-perf libc6-dev liblua5.4-dev libjansson-dev libsqlite3-dev
-    libncurses-dev libtraceevent-dev libdw-dev uthash-dev)
+    libncurses-dev libtraceevent-dev libdw-dev uthash-dev libbpf-dev)
 
 # Each release and list of packages has a folder of its own, so checkouts can share the cache.
 RIG_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/pmulua/guest-$(

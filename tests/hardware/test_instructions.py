@@ -54,6 +54,29 @@ def test_a_known_loop_beside_a_rival(place, engine):
 
 
 @in_guests
+def test_a_known_loop_among_muted_processes(place):
+    """The table of muted pids is the one BPF map that such a watch has in its memory."""
+    result = place.run(f"""
+        is_muted() {{
+            tell rival pingpong 200
+            at=$(grep bpf-map /proc/$monitor/maps | cut -d- -f1) pid=$(cat rival.pid)
+            [ "$at" ] && [ $(dd if=/proc/$monitor/mem bs=4 skip=$((0x$at / 4 + 1 + pid)) count=1 |
+                od -An -td4) = $pid ]
+        }}
+        worker job; worker rival; tell rival partner
+        start rules
+        await is_muted
+        begin rival pingpong 100000000
+        tell job loop {LOOP // 2}
+        kill $(cat rival.pid)
+        stop
+    """, rules=watch(process=TAG + "job", engine="cpu", events=["instructions:u", "page-faults"]))
+    rows = result.rows()
+    assert total(rows, "instructions:u") == approx(LOOP // 2, rel=0.0001) and total(rows) == 0
+    assert {row["coverage"] for row in rows} == {1} and flags(rows) == set() and result.warnings() == []
+
+
+@in_guests
 def test_a_count_past_the_width_of_a_counter(place):
     count = 2**32 + 4
     result = place.run(f"worker job; start rules; tell job loop {count}; stop", rules="".join(

@@ -57,6 +57,8 @@ def test_clang_format():
 
 def test_clang_tidy():
     special = {"lib/source/libperf.c": make_variable("libshim_la_CPPFLAGS"),
+               **{str(path): make_variable("BPF_CPPFLAGS") for path in files(".c")
+                  if path.stem.endswith(".bpf")},
                **{str(path): make_variable("COLLECTD_CPPFLAGS") for path in files(".c")
                   if path.parent.name == "collectd"}}
     itt = make_variable("ITT_INCLUDE")[0]

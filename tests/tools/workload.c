@@ -116,6 +116,24 @@ static long compute(struct task args)
     return (long)(pl_now() - start);
 }
 
+/*
+ * N US: takes N page faults amid two spins of that long. Gives the millisecond of the clock in
+ * which they all fell, or 0.
+ */
+static long amid(struct task args)
+{
+    uint64_t spin = (uint64_t)number(args.words[1]) * PL_US, end = pl_now() + spin;
+
+    while (pl_now() < end)
+        continue;
+    uint64_t first = pl_now() / PL_MS;
+    take_faults(number(args.words[0]));
+    uint64_t last = pl_now() / PL_MS;
+    for (end = pl_now() + spin; pl_now() < end;)
+        continue;
+    return first == last ? (long)first : 0;
+}
+
 /* Exactly so many instructions, to a multiple of LOOP_LENGTH. False on other kinds of CPU. */
 static bool run_loop(long instructions)
 {
@@ -474,6 +492,7 @@ static long run_command(char **words, int count)
         {"exec", execute, 1},    {"name", set_name, 1},     {"pin", pin, 1},
         {"user", set_user, 1},   {"exit", leave, 1},        {"hold", hold, 1},
         {"store", store, 2},     {"fetch", fetch, 2},       {"send", send_datagrams, 2},
+        {"amid", amid, 2},
     };
     char *own[MOST_WORDS + 1];
     static char plus[] = "+";
