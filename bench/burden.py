@@ -13,7 +13,7 @@ from cost import EVENTS, ROUNDS, ours, perf
 
 # Each takes some 20 ms.
 WORKS = {"CPU-bound job": "compute 15000000", "pipe ping-pong": "pingpong 3000"}
-PIECES = 11
+PIECES = 15
 SETTLING_SECONDS = 0.8  # the cpu engine looks at a machine for a while before it economises
 NO_BPF = ["setpriv", "--bounding-set", "-bpf,-sys_admin"]
 CPU_BOUND_TARGET = 1.01
@@ -40,7 +40,8 @@ def duration(job: Job, work: str, settling: float = 0) -> float:
     end = time.monotonic() + settling
     while time.monotonic() < end:
         job.ask(work)
-    return statistics.median(job.ask(work) for _ in range(PIECES))
+    # Each piece holds its share of the monitor's cost. The quickest holds the least of anything else.
+    return min(job.ask(work) for _ in range(PIECES))
 
 
 def ratios(bench: Bench, job: Job, monitors: dict[str, list[str]]) -> dict[str, list[list[float]]]:

@@ -93,6 +93,22 @@ static void samples_that_do_not_add_up(void **state)
     assert_false(decode(PERF_RECORD_SAMPLE, 0, true));
 }
 
+static void samples_that_a_program_asked_for(void **state)
+{
+    (void)state;
+    sample(10, 11, 2, 2);
+    ids(4, 3);
+    WORDS(4242);
+    assert_true(decode(PERF_RECORD_SAMPLE, 0, true));
+    assert_true(record.asked == 3 && record.cgroup == 4242 && record.values[1] == 1001);
+    sample(10, 11, 2, 2);
+    assert_true(decode(PERF_RECORD_SAMPLE, 0, false));
+    assert_int_equal(record.asked, 0);
+    sample(10, 11, 2, 2);
+    ids(12, 3);
+    assert_false(decode(PERF_RECORD_SAMPLE, 0, false));
+}
+
 static void forks_and_exits(void **state)
 {
     (void)state;
@@ -184,6 +200,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(samples),
         cmocka_unit_test(samples_that_do_not_add_up),
+        cmocka_unit_test(samples_that_a_program_asked_for),
         cmocka_unit_test(forks_and_exits),
         cmocka_unit_test(names),
         cmocka_unit_test(a_cgroup_path_is_cut_to_fit),

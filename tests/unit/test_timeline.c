@@ -3,6 +3,7 @@
  * One scripted CPU, which starts at time 1000 and ticks every 100. Group 0 counts faults; group 1,
  * where a test starts it, counts cycles and may be off the PMU.
  */
+#include "base/clock.h"
 #include "rows.h"
 #include "source/bins.h"
 #include "source/timeline.h"
@@ -495,6 +496,47 @@ static void a_withheld_sample_also_pays_for_settled_time(void **state)
     assert_credited(10, 450, 9);
 }
 
+static void while_counts_ask_for_samples_they_lie_at_a_slices_start(void **state)
+{
+    (void)state;
+    start(1);
+    config.bin_ns = 100;
+    pl_timeline_asking(timeline, 1200);
+    tick(1250, 10, 40); /* it began before the asking did */
+    assert_int_equal(seen_count, 1);
+    leave(1730, 10, 7);
+    assert_int_equal(seen_count, 3);
+    assert_true(seen[1].slice.t0 == 1250 && seen[1].slice.t1 == 1250);
+    assert_int_equal(seen[1].readings[FAULTS].count, 7);
+    assert_int_equal(seen[2].readings[SWITCHES].count, 1);
+    leave(1790, 20, 2); /* within one bin */
+    assert_int_equal(seen_count, 4);
+    pl_timeline_asking(timeline, PL_NEVER);
+    leave(2000, 10, 5);
+    assert_int_equal(seen_count, 5);
+    assert_credited(10, 940, 52);
+}
+
+static void a_sample_that_was_overtaken_counts_nothing_twice(void **state)
+{
+    (void)state;
+    start(1);
+    tick(1100, 10, 9);
+    tick(1101, 10, (uint64_t)-2);
+    leave(1150, 10, 3);
+    assert_credited(10, 150, 10);
+}
+
+static void nobody_waits_for_a_forgotten_task(void **state)
+{
+    (void)state;
+    start(1);
+    tick(1100, 10, 0);
+    assert_int_equal(pl_timeline_busy_since(timeline), 1100);
+    pl_timeline_forget(timeline);
+    assert_int_equal(pl_timeline_busy_since(timeline), PL_NEVER);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -516,6 +558,10 @@ int main(void)
         cmocka_unit_test_teardown(silence_is_idle_with_a_true_zero, tear_down),
         cmocka_unit_test_teardown(a_busy_cpu_is_unknown_until_its_late_sample, tear_down),
         cmocka_unit_test_teardown(a_withheld_sample_also_pays_for_settled_time, tear_down),
+        cmocka_unit_test_teardown(while_counts_ask_for_samples_they_lie_at_a_slices_start,
+                                  tear_down),
+        cmocka_unit_test_teardown(a_sample_that_was_overtaken_counts_nothing_twice, tear_down),
+        cmocka_unit_test_teardown(nobody_waits_for_a_forgotten_task, tear_down),
         cmocka_unit_test_teardown(time_never_runs_backwards, tear_down),
         cmocka_unit_test_teardown(nothing_is_credited_after_the_limit, tear_down),
         cmocka_unit_test_teardown(the_remainder_goes_to_the_task_that_is_running, tear_down),
