@@ -11,6 +11,7 @@ from _pytest.runner import runtestprotocol
 
 pytest.register_assert_rewrite("lab")
 
+import sanitizers  # noqa: E402
 from lab import Lab, machine  # noqa: E402
 
 
@@ -32,12 +33,18 @@ def german(tmp_path_factory):
     return {"PATH": os.environ["PATH"], "LOCPATH": str(folder), "LC_NUMERIC": "de"}
 
 
+def pytest_addoption(parser):
+    parser.addoption("--tally", metavar="FILE", help="append the last line to this file instead")
+
+
 def pytest_configure(config):
     # A background job or nohup ignores these, and the programs under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in signal.SIGQUIT, signal.SIGHUP:
         signal.signal(number, signal.SIG_DFL)
     config.addinivalue_line("markers", "needs(ability...): keys of `pmulua check --json`, or root")
+    config.addinivalue_line("markers", "quiet: a whole run keeps it until its background work has ended")
+    config.pluginmanager.register(sanitizers)
 
 
 def pytest_runtest_setup(item):
@@ -64,7 +71,7 @@ def pytest_runtest_protocol(item, nextitem):
     before = faults_of_init()
     reports = runtestprotocol(item, nextitem=nextitem, log=False)
     if ("lab" in getattr(item, "fixturenames", []) and any(report.failed for report in reports)
-            and faults_of_init() != before):
+            and not any(hasattr(report, "sanitizer") for report in reports) and faults_of_init() != before):
         print(f"\npid 1 took page faults during {item.nodeid}, which failed; trying it again")
         reports = runtestprotocol(item, nextitem=nextitem, log=False)
     for report in reports:
@@ -77,4 +84,9 @@ def pytest_unconfigure(config):
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     passed, failed, errors, skipped = (
         len(stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped"))
-    print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
+    line = f"{passed} passed, {failed + errors} failed, {skipped} skipped"
+    if path := config.getoption("tally"):
+        with open(path, "a") as file:
+            print(line, file=file)
+    else:
+        print(line)

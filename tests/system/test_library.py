@@ -12,6 +12,7 @@ import subprocess
 import pytest
 
 from lab import PATIENCE, PMULUA, SOURCE, STAGE, Code, Monitor, both_engines, pick, total, watch
+from sanitizers import FLAGS
 
 ENVIRONMENT = {**os.environ, "PKG_CONFIG_PATH": f"{STAGE}/lib/pkgconfig", "LD_LIBRARY_PATH": f"{STAGE}/lib"}
 LANGUAGES = {"c": ["cc", "-std=gnu99"], "c++": ["g++", "-std=c++11"]}
@@ -28,7 +29,7 @@ def build(source, folder, language="c"):
         pytest.skip(f"there is no {language} compiler")
     program = folder / source.stem
     output(*LANGUAGES[language], "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-x", language, source,
-           *output("pkg-config", "--cflags", "--libs", "pmulua").split(), "-o", program)
+           *output("pkg-config", "--cflags", "--libs", "pmulua").split(), *FLAGS, "-o", program)
     return program
 
 

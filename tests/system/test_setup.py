@@ -10,6 +10,7 @@ import pytest
 
 from lab import NOBODY, SOURCE, Code, Lab, can_count, machine, paranoia, parse_csv, pick, watch
 
+pytestmark = pytest.mark.unsanitized("these make plain builds of their own")
 BUILD_PATIENCE = 600
 GENERATED = ("build*", ".git", "configure", "config.*", "autom4te.cache", "aclocal.m4", "Makefile",
              "Makefile.in", "libperf", "libtool", "*.o", "*.l[ao]", ".libs", ".deps", ".dirstamp")
@@ -59,7 +60,8 @@ def demo():
     """A fresh checkout in which the demo has run, and what it printed."""
     with Lab() as lab:
         checkout = copy_source(lab.folder / "a checkout")
-        yield checkout, run([checkout / "scripts/demo"])
+        # Unoptimised, it builds in half the time.
+        yield checkout, run([checkout / "scripts/demo"], env={**os.environ, "CFLAGS": "-O0"})
 
 
 def check_demo(output):

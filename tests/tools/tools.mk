@@ -11,3 +11,8 @@ tests_bin_tape_LDADD = libimport.la libpmulua.la
 check_PROGRAMS += tests/bin/culprit
 tests_bin_culprit_SOURCES = tests/tools/culprit.c
 tests_bin_culprit_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
+
+# A sanitizer's own page faults and system calls would spoil the known answers.
+KNOWN_ANSWERS = $(addprefix tests/bin/,workload$(EXEEXT) culprit$(EXEEXT)) \
+	$(tests_bin_workload_OBJECTS) $(tests_bin_culprit_OBJECTS)
+$(KNOWN_ANSWERS): override CFLAGS := $(filter-out -fsanitize=%,$(CFLAGS))

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from lab import BUILD
+from sanitizers import take_reports
 
 
 def pytest_collect_file(file_path, parent):
@@ -23,11 +24,12 @@ class Program(pytest.File):
                               text=True, errors="replace", timeout=120,
                               env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"})
         cases = re.findall(r"^(ok|not ok) \d+ - (.*)$", done.stdout, re.MULTILINE)
-        if not cases or (done.returncode and all(verdict == "ok" for verdict, _ in cases)):
+        reports = take_reports()
+        if reports or not cases or (done.returncode and all(verdict == "ok" for verdict, _ in cases)):
             cases.append(("not ok", "exit status"))
         for verdict, name in cases:
             case = Case.from_parent(self, name=name)
-            case.failure = None if verdict == "ok" else done.stdout + done.stderr
+            case.failure = None if verdict == "ok" else done.stdout + done.stderr + reports
             yield case
 
 
