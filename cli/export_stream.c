@@ -25,12 +25,6 @@ struct stream {
     bool any_batch, any_row;
 };
 
-static int compare_rows(const void *a, const void *b)
-{
-    return pl_identity_compare((*(const struct pl_row *const *)a)->who,
-                               (*(const struct pl_row *const *)b)->who);
-}
-
 static void write_batch(struct stream *stream, struct export_lane *lane,
                         const struct pl_batch *batch)
 {
@@ -47,11 +41,11 @@ static void write_batch(struct stream *stream, struct export_lane *lane,
     }
     for (size_t i = 0; i < batch->count; i++) {
         stream->rows[i] = pl_batch_at(batch, i);
-        sorted = sorted && (!i || compare_rows(&stream->rows[i - 1], &stream->rows[i]) <= 0);
+        sorted = sorted && (!i || pl_row_compare(&stream->rows[i - 1], &stream->rows[i]) <= 0);
         stream->any_row |= pl_row_is_shown(stream->rows[i], lane->schema.per, lane->track->zeros);
     }
     if (!sorted)
-        qsort(stream->rows, batch->count, sizeof(*stream->rows), compare_rows);
+        qsort(stream->rows, batch->count, sizeof(*stream->rows), pl_row_compare);
     stream->job->format->batch(stream->job, lane, batch, stream->rows);
 }
 

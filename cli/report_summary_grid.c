@@ -65,13 +65,6 @@ static void add_padded(struct pl_buf *out, const char *text, size_t gap, size_t 
                   "");
 }
 
-static void end_line(struct pl_buf *out)
-{
-    while (out->size && out->data[out->size - 1] == ' ')
-        out->size--;
-    pl_buf_char(out, '\n');
-}
-
 struct layout {
     const struct summary_grid *grid;
     const char *const *titles;
@@ -125,7 +118,7 @@ static void write_part(struct pl_buf *out, const struct layout *layout, size_t f
     if (layout->titles) {
         pl_buf_printf(out, "%*s", (int)span(layout, 0, layout->fixed), "");
         add_titles(out, layout, from, to);
-        end_line(out);
+        pl_buf_end_line(out);
     }
     for (size_t i = 0; i < grid->count; i++) {
         size_t column = i % grid->columns;
@@ -134,7 +127,7 @@ static void write_part(struct pl_buf *out, const struct layout *layout, size_t f
             add_padded(out, grid->text.data + grid->starts[i], gap_before(layout, column),
                        layout->widths[column], column < 64 && (grid->left >> column & 1));
         if (column + 1 == grid->columns)
-            end_line(out);
+            pl_buf_end_line(out);
     }
 }
 

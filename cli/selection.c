@@ -294,7 +294,6 @@ int cli_selection_resolve(struct cli_selection *selection, struct pl_tape *const
 
     find_span(&resolver);
     selection->start_unix_ns = resolver.start.unix_ns;
-    selection->end_unix_ns = resolver.end.unix_ns;
     int result = resolve_bound(&resolver, "--from", NULL, from);
     if (!result)
         result = resolve_bound(&resolver, "--to", from->text ? from : NULL, to);
@@ -303,8 +302,9 @@ int cli_selection_resolve(struct cli_selection *selection, struct pl_tape *const
     return result ? result : check_globs(&resolver, selection);
 }
 
-bool cli_selection_has_batch(const struct cli_selection *selection, const struct pl_run *run,
-                             const struct pl_batch *batch)
+/* An interval goes by its end, and is taken whole. So is the one that a mark at --to falls in. */
+static bool has_batch(const struct cli_selection *selection, const struct pl_run *run,
+                      const struct pl_batch *batch)
 {
     const struct cli_bound *from = &selection->from, *to = &selection->to;
     uint64_t start = batch->start_ns, end = batch->end_ns, offset = batch->unix_offset_ns;
@@ -416,7 +416,7 @@ bool cli_selection_has_entry(const struct cli_selection *selection, const struct
     if (!cli_selection_has_track(selection, entry->track))
         return false;
     if (entry->kind != PL_ENTRY_ALERT)
-        return cli_selection_has_batch(selection, entry->run, entry->batch);
+        return has_batch(selection, entry->run, entry->batch);
     return cli_selection_has_moment(selection, entry->run, notice->mono_ns, notice->unix_ns) &&
            cli_selection_has_identity(selection, notice->who);
 }

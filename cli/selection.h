@@ -20,8 +20,8 @@ struct cli_selection {
     struct cli_bound from, to;
     const char **globs;
     size_t glob_count;
-    bool with_samples;                   /* which have names even where rows have none */
-    uint64_t start_unix_ns, end_unix_ns; /* once resolved: of all the tapes' intervals, or 0 */
+    bool with_samples;      /* which have names even where rows have none */
+    uint64_t start_unix_ns; /* once resolved: of all the tapes' intervals, or 0 */
 };
 
 /* For getopt_long's table, and for a help text. */
@@ -54,9 +54,6 @@ int cli_selection_resolve(struct cli_selection *selection, struct pl_tape *const
                           size_t count, struct pl_error *error);
 void cli_selection_clear(struct cli_selection *selection);
 
-/* An interval goes by its end, and is taken whole. So is the one that a mark at --to falls in. */
-bool cli_selection_has_batch(const struct cli_selection *selection, const struct pl_run *run,
-                             const struct pl_batch *batch);
 /* For a mark or an alert. */
 bool cli_selection_has_moment(const struct cli_selection *selection, const struct pl_run *run,
                               uint64_t mono_ns, uint64_t unix_ns);
@@ -71,7 +68,7 @@ bool cli_selection_meets(const struct cli_selection *selection, const struct pl_
 /* Gives 0 if the tape need not be read, since nothing on it is near the range; otherwise 1. */
 int cli_selection_touches(const struct cli_selection *selection, struct pl_tape *tape,
                           struct pl_error *error);
-/* All of the above that applies to it. A batch's rows still need cli_selection_has_identity. */
+/* Whether it is selected. A batch's rows still need cli_selection_has_identity. */
 bool cli_selection_has_entry(const struct cli_selection *selection, const struct pl_entry *entry);
 
 /* A row that outputs do not show may still say how much memory its sleeper holds. */

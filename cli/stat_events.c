@@ -11,14 +11,6 @@ static const char *const details[] = {
     "L1-dcache-prefetches,L1-dcache-prefetch-misses",
 };
 
-static int add_text(struct pl_column_specs *columns, const char *text, struct pl_error *error)
-{
-    struct pl_column_spec *column = PL_PUSH(columns->items, columns->count);
-
-    columns->given = true;
-    return column && (column->text = strdup(text)) ? 0 : pl_no_memory(error);
-}
-
 static bool cpu_has(const char *event)
 {
     char text[8];
@@ -42,7 +34,7 @@ static int add_defaults(struct pl_watch_spec *spec, bool of_cpus, struct pl_erro
     int result = 0;
 
     for (size_t i = 0; !result && i < PL_COUNT(texts); i++)
-        result = texts[i] ? add_text(&spec->events, texts[i], error) : 0;
+        result = texts[i] ? pl_column_specs_add(&spec->events, texts[i], error) : 0;
     return result;
 }
 
@@ -90,15 +82,6 @@ static int add_cgroups(const char *text, struct pl_stat_spec *stat, bool has_met
     return result;
 }
 
-static bool has(const struct pl_strings *strings, const char *text)
-{
-    for (size_t i = 0; i < strings->count; i++) {
-        if (!strcmp(strings->items[i], text))
-            return true;
-    }
-    return false;
-}
-
 /* A lone cgroup takes all the events before it, and the metrics. Any others count everything. */
 static int pair_cgroups(struct pmulua_session *session, const struct stat_options *options,
                         struct pl_watch_spec *spec)
@@ -126,7 +109,9 @@ static int pair_cgroups(struct pmulua_session *session, const struct stat_option
         result = pl_strings_add(cgroups, lone && takes ? cgroups->items[0] : "");
     }
     for (size_t i = 0; !result && i < cgroups->count; i++)
-        result = has(counted, cgroups->items[i]) ? 0 : pl_strings_add(counted, cgroups->items[i]);
+        result = pl_strings_has(counted, cgroups->items[i])
+                     ? 0
+                     : pl_strings_add(counted, cgroups->items[i]);
     return result ? pl_no_memory(&session->error) : 0;
 }
 
@@ -140,16 +125,16 @@ int stat_add_events(struct pmulua_session *session, const struct stat_options *o
         result = pmulua_session_load_events(session, options->event_files.items[i]);
     for (size_t i = 0; !result && i < options->steps.count; i++) {
         if (options->steps.items[i][0] == 'e')
-            result = add_text(&spec->events, options->steps.items[i] + 1, error);
+            result = pl_column_specs_add(&spec->events, options->steps.items[i] + 1, error);
     }
     if (!result && !spec->events.count && !options->metrics.count)
         result = add_defaults(spec, options->all_cpus || options->cpus, error);
     for (size_t i = 0; !result && i < PL_COUNT(details) && (int)i < options->detail; i++)
-        result = add_text(&spec->events, details[i], error);
+        result = pl_column_specs_add(&spec->events, details[i], error);
     for (size_t i = 0; !result && i < options->metrics.count; i++)
-        result = add_text(&spec->metrics, options->metrics.items[i], error);
+        result = pl_column_specs_add(&spec->metrics, options->metrics.items[i], error);
     if (!result)
-        result = add_text(&spec->events, PL_STAT_FILLER, error);
+        result = pl_column_specs_add(&spec->events, PL_STAT_FILLER, error);
     /* Every cgroup counts every event, so one that is written for each must not be repeated. */
     spec->verbatim = session->names.plain_members = !options->has_cgroups;
     return result || !options->has_cgroups ? result : pair_cgroups(session, options, spec);

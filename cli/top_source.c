@@ -91,15 +91,6 @@ static int add_limit(struct top_source *source, const char *limit, const char *r
     return 0;
 }
 
-static int add_text(struct pmulua_session *session, struct pl_column_specs *columns,
-                    const char *text)
-{
-    struct pl_column_spec *column = PL_PUSH(columns->items, columns->count);
-
-    columns->given = true;
-    return column && (column->text = strdup(text)) ? 0 : pl_no_memory(&session->error);
-}
-
 /* Also lists the names that `text` stands for, since a metric's inputs are no columns. */
 static int add_events(struct pmulua_session *session, struct pl_watch_spec *spec, const char *text,
                       struct pl_strings *names)
@@ -110,7 +101,7 @@ static int add_events(struct pmulua_session *session, struct pl_watch_spec *spec
     for (size_t i = 0; !result && i < list.count; i++)
         result = pl_strings_add(names, list.items[i].name) ? pl_no_memory(&session->error) : 0;
     pl_event_list_clear(&list);
-    return result ? result : add_text(session, &spec->events, text);
+    return result ? result : pl_column_specs_add(&spec->events, text, &session->error);
 }
 
 /* Those that cannot be counted here are left out, and not shown as unknown. */
@@ -129,7 +120,7 @@ static int add_usual(struct top_source *source, struct pl_watch_spec *spec,
             continue;
         pl_check_event(session, column->inputs ? column->inputs : column->name, &countable, &why);
         if (countable && column->inputs) {
-            result = add_text(session, &spec->metrics, column->name);
+            result = pl_column_specs_add(&spec->metrics, column->name, &session->error);
         } else if (countable) {
             result = add_events(session, spec, column->name, names);
         } else if (column->inputs) {
@@ -145,14 +136,14 @@ static int add_columns(struct top_source *source, const struct top_options *opti
                        struct pl_watch_spec *spec, struct pl_strings *names)
 {
     struct pmulua_session *session = source->session;
-    int result = add_text(session, &spec->events, CLOCK);
+    int result = pl_column_specs_add(&spec->events, CLOCK, &session->error);
 
     for (size_t i = 0; !result && i < options->event_files.count; i++)
         result = pmulua_session_load_events(session, options->event_files.items[i]);
     for (size_t i = 0; !result && i < options->events.count; i++)
         result = add_events(session, spec, options->events.items[i], names);
     for (size_t i = 0; !result && i < options->metrics.count; i++)
-        result = add_text(session, &spec->metrics, options->metrics.items[i]);
+        result = pl_column_specs_add(&spec->metrics, options->metrics.items[i], &session->error);
     if (!result && !options->events.count && !options->metrics.count)
         result = add_usual(source, spec, names);
     return result;
@@ -196,15 +187,6 @@ static int set_target(struct top_source *source, const struct top_options *optio
     return add_filter(target, user, &options->pids, &source->session->error);
 }
 
-static bool has(const struct pl_strings *strings, const char *text)
-{
-    for (size_t i = 0; i < strings->count; i++) {
-        if (!strcmp(strings->items[i], text))
-            return true;
-    }
-    return false;
-}
-
 static struct top_column describe(const struct pl_schema *schema, size_t index)
 {
     const struct pl_column *own = &schema->columns[index];
@@ -230,7 +212,7 @@ static int choose_columns(struct top_model *model, const struct pl_schema *schem
     for (size_t n = 0; n < schema->count; n++) {
         size_t i = (n + schema->events) % schema->count;
 
-        if (i == 0 || (i < schema->events && !has(names, schema->columns[i].name)))
+        if (i == 0 || (i < schema->events && !pl_strings_has(names, schema->columns[i].name)))
             continue;
         if (model->column_count == TOP_MOST_COLUMNS)
             return pl_fail(error, E2BIG,

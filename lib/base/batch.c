@@ -96,6 +96,12 @@ struct pl_row *pl_batch_row(struct pl_batch *batch, struct pl_identity *who)
     return row;
 }
 
+int pl_row_compare(const void *a, const void *b)
+{
+    return pl_identity_compare((*(const struct pl_row *const *)a)->who,
+                               (*(const struct pl_row *const *)b)->who);
+}
+
 static struct pl_row *other_row(struct pl_batch *batch)
 {
     struct pl_identity *other = pl_identity_special(PL_KEY_OTHER);

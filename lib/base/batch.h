@@ -79,6 +79,8 @@ void pl_batch_free(struct pl_batch *batch);
 /* The identity's row, added if need be. It moves when another is added. NULL without memory. */
 struct pl_row *pl_batch_row(struct pl_batch *batch, struct pl_identity *who);
 struct pl_row *pl_batch_find(const struct pl_batch *batch, uint64_t key);
+/* For qsort on pointers to rows: the order in which they are written. */
+int pl_row_compare(const void *a, const void *b);
 
 /*
  * Adds the next batch to `into`. Past `max_rows`, new identities go to the row named other. Any

@@ -153,6 +153,13 @@ void pl_buf_seconds(struct pl_buf *buf, uint64_t ns)
     add_digits(buf, ns % 1000000000 / 1000, 6);
 }
 
+void pl_buf_end_line(struct pl_buf *buf)
+{
+    while (buf->size && buf->data[buf->size - 1] == ' ')
+        buf->size--;
+    pl_buf_char(buf, '\n');
+}
+
 void *pl_array_push(void *items, size_t *count, size_t item_size)
 {
     char *array;

@@ -26,8 +26,9 @@ void pl_buf_uint(struct pl_buf *buf, uint64_t value);
 void pl_buf_number(struct pl_buf *buf, double value);
 /* Nanoseconds as seconds with six decimals. */
 void pl_buf_seconds(struct pl_buf *buf, uint64_t ns);
-/* Adds a part of the message at `start`, padded to 8 bytes. Gives its offset in that; 0 for NULL.
- */
+/* Adds a newline in place of the spaces at the end. */
+void pl_buf_end_line(struct pl_buf *buf);
+/* Adds a part to the message at `start`, padded to 8 bytes. Gives its offset; 0 for NULL. */
 uint32_t pl_buf_part(struct pl_buf *buf, size_t start, const void *data, size_t size);
 uint32_t pl_buf_text_part(struct pl_buf *buf, size_t start, const char *text);
 

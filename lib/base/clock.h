@@ -35,6 +35,12 @@ static inline uint64_t pl_next_multiple(uint64_t time, uint64_t step)
     return time - time % step + step;
 }
 
+/* The longest step that both are multiples of. */
+static inline uint64_t pl_common_step(uint64_t a, uint64_t b)
+{
+    return b ? pl_common_step(b, a % b) : a;
+}
+
 /* a - b, or 0 if b is the greater. */
 static inline uint64_t pl_minus(uint64_t a, uint64_t b)
 {

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 ssize_t pl_file_read_at(int directory, const char *path, char *text, size_t size)
@@ -43,4 +44,9 @@ const char *pl_sysfs(void)
     const char *path = secure_getenv("SYSFS_PATH");
 
     return path && *path ? path : "/sys";
+}
+
+const char *pl_skip_bom(const char *text)
+{
+    return strncmp(text, PL_BOM, strlen(PL_BOM)) ? text : text + strlen(PL_BOM);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The small text files of /proc and /sys. */
+/* Small text files, such as those of /proc and /sys. */
 #ifndef PL_BASE_FILE_H
 #define PL_BASE_FILE_H
 
@@ -16,5 +16,9 @@ ssize_t pl_file_read(char *text, size_t size, const char *path_format, ...) PL_P
 ssize_t pl_file_read_at(int directory, const char *path, char *text, size_t size);
 /* Where sysfs is: SYSFS_PATH stands in another machine, as it does for perf. */
 const char *pl_sysfs(void);
+
+/* Some editors begin a UTF-8 file with a byte order mark. */
+#define PL_BOM "\xef\xbb\xbf"
+const char *pl_skip_bom(const char *text);
 
 #endif

@@ -39,8 +39,7 @@ enum {
 
 struct pl_identity {
     atomic_uint references;
-    /* Equal keys fold together. A renamed process keeps its key, and a reused pid gets a new one.
-     */
+    /* Equal keys fold together. A renamed process keeps its key; a reused pid gets a new one. */
     uint64_t key;
     uint64_t made_boot_ns; /* on CLOCK_BOOTTIME: its process had started by then */
     int pid, tid, cpu;     /* -1 where there is none */

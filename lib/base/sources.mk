@@ -39,6 +39,8 @@ libpmulua_la_SOURCES += \
 	%D%/topology.h \
 	%D%/units.c \
 	%D%/units.h \
+	%D%/unix_socket.c \
+	%D%/unix_socket.h \
 	%D%/value.c \
 	%D%/value.h \
 	%D%/view.c \

@@ -36,6 +36,8 @@ struct pl_column_specs {
     bool given;
 };
 
+int pl_column_specs_add(struct pl_column_specs *columns, const char *text, struct pl_error *error);
+
 enum pl_engine {
     PL_ENGINE_AUTO,
     PL_ENGINE_TASK,

@@ -99,6 +99,11 @@ int pl_set_actions(void *field, const struct pl_value *value, struct pl_error *e
     return pl_value_each(field, value, add_action, error);
 }
 
+bool pl_action_is_capture(const struct pl_action_spec *action)
+{
+    return !strcmp(action->kind, "capture");
+}
+
 int pl_action_specs_fit(const struct pl_action_specs *actions, enum pl_per per,
                         struct pl_error *error)
 {

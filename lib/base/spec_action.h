@@ -38,6 +38,8 @@ struct pl_action_specs {
 };
 
 pl_setter pl_set_actions; /* struct pl_action_specs */
+pl_setter pl_set_signal;  /* int, from a name or a number */
+bool pl_action_is_capture(const struct pl_action_spec *action);
 /* Fails if an action needs something that rows of this kind do not have. */
 int pl_action_specs_fit(const struct pl_action_specs *actions, enum pl_per per,
                         struct pl_error *error);

@@ -44,7 +44,7 @@ static int find_signal(const char *text, int *number, struct pl_error *error)
                    pl_suggest_hint(&suggest, "give a name such as \"STOP\", or a number"));
 }
 
-static int set_signal(void *field, const struct pl_value *given, struct pl_error *error)
+int pl_set_signal(void *field, const struct pl_value *given, struct pl_error *error)
 {
     struct pl_value value = as_number(given);
     int *number = field;
@@ -77,8 +77,8 @@ static int set_to(void *field, const struct pl_value *given, struct pl_error *er
 }
 
 const struct pl_key pl_signal_keys[] = {
-    {"", set_signal, offsetof(struct pl_action_spec, signal.number)},
-    {"signal", set_signal, offsetof(struct pl_action_spec, signal.number)},
+    {"", pl_set_signal, offsetof(struct pl_action_spec, signal.number)},
+    {"signal", pl_set_signal, offsetof(struct pl_action_spec, signal.number)},
     {"to", set_to, offsetof(struct pl_action_spec, signal)},
     {0},
 };

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/clock.h"
 #include "base/spec.h"
@@ -28,20 +27,12 @@ static int set_mark(void *field, const struct pl_value *value, struct pl_error *
 /* The others end the run, reopen files, or cannot be caught. */
 static int set_signal(void *field, const struct pl_value *value, struct pl_error *error)
 {
-    static const struct {
-        const char *name;
-        int number;
-    } signals[] = {{"USR1", SIGUSR1}, {"USR2", SIGUSR2}, {"QUIT", SIGQUIT},
-                   {"ALRM", SIGALRM}, {"CONT", SIGCONT}, {"WINCH", SIGWINCH}};
-    const char *name = value->type == PL_STRING ? value->string : "";
+    static const int allowed[] = {SIGUSR1, SIGUSR2, SIGQUIT, SIGALRM, SIGCONT, SIGWINCH};
+    bool known = !pl_set_signal(field, value, error);
 
-    name += strncasecmp(name, "SIG", 3) ? 0 : 3;
-    for (size_t i = 0; i < PL_COUNT(signals); i++) {
-        if (!strcasecmp(name, signals[i].name) ||
-            (value->type == PL_NUMBER && value->number == signals[i].number)) {
-            *(int *)field = signals[i].number;
+    for (size_t i = 0; known && i < PL_COUNT(allowed); i++) {
+        if (*(int *)field == allowed[i])
             return 0;
-        }
     }
     return pl_value_expected(value, "USR1, USR2, QUIT, ALRM, CONT or WINCH", error);
 }

@@ -103,6 +103,14 @@ static int add_column(struct pl_column_specs *columns, const char *key,
     return 0;
 }
 
+int pl_column_specs_add(struct pl_column_specs *columns, const char *text, struct pl_error *error)
+{
+    struct pl_column_spec *column = PL_PUSH(columns->items, columns->count);
+
+    columns->given = true;
+    return column && (column->text = strdup(text)) ? 0 : pl_no_memory(error);
+}
+
 static bool belongs_before(const struct pl_column_spec *a, const struct pl_column_spec *b)
 {
     return b->key && (!a->key || strcmp(a->key, b->key) < 0);

@@ -217,3 +217,24 @@ int pl_parse_cpus(const char *text, struct pl_ids *cpus, struct pl_error *error)
                    "\"%.40s\" is not a list of CPUs from 0 to %d; write one like \"0-3,8\"", text,
                    HIGHEST_CPU);
 }
+
+int pl_parse_pids(const char *text, struct pl_ids *pids, struct pl_error *error)
+{
+    for (const char *at = text; *at >= '0' && *at <= '9'; at++) {
+        char *end;
+        unsigned long pid = strtoul(at, &end, 10);
+
+        if (pid < 1 || pid > INT32_MAX)
+            break;
+        if (pl_ids_add(pids, (unsigned)pid))
+            return pl_no_memory(error);
+        if (!*end)
+            return 0;
+        /* pidof puts spaces between them, and pgrep newlines. */
+        if (!strchr(", \n", *end))
+            break;
+        at = end;
+    }
+    return pl_fail(error, EINVAL, "\"%.60s\" is not a list of pids; write one like 1234,5678",
+                   text);
+}

@@ -37,5 +37,7 @@ bool pl_ids_has(const struct pl_ids *ids, unsigned id);
 void pl_ids_clear(struct pl_ids *ids);
 /* Adds the CPUs of "0-3,8". */
 int pl_parse_cpus(const char *text, struct pl_ids *cpus, struct pl_error *error);
+/* Adds the pids of "1234,5678". */
+int pl_parse_pids(const char *text, struct pl_ids *pids, struct pl_error *error);
 
 #endif

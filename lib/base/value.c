@@ -172,6 +172,15 @@ int pl_strings_add(struct pl_strings *strings, const char *text)
     return 0;
 }
 
+bool pl_strings_has(const struct pl_strings *strings, const char *text)
+{
+    for (size_t i = 0; i < strings->count; i++) {
+        if (!strcmp(strings->items[i], text))
+            return true;
+    }
+    return false;
+}
+
 void pl_strings_clear(struct pl_strings *strings)
 {
     for (size_t i = 0; i < strings->count; i++)

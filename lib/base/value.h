@@ -72,6 +72,7 @@ struct pl_strings {
 };
 
 int pl_strings_add(struct pl_strings *strings, const char *text);
+bool pl_strings_has(const struct pl_strings *strings, const char *text);
 void pl_strings_clear(struct pl_strings *strings);
 
 pl_setter pl_set_boolean;   /* bool */

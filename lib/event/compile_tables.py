@@ -26,7 +26,7 @@ COMMON_KEYS = "Unit Compat Topic PerPkg Deprecated".split()
 EVENT_KEYS = """EventCode ExtSel ConfigCode EventidCode UMask UMaskExt CounterMask EdgeDetect Invert
     AnyThread Equal PortMask FCMask NodeType RdWrMask EnAllCores EnAllSlices SliceId ThreadMask MSRIndex
     MSRValue CounterType Filter ScaleUnit""".split()
-METRIC_KEYS = "MetricExpr MetricGroup ScaleUnit MetricConstraint DefaultMetricgroupName".split()
+METRIC_KEYS = "MetricExpr MetricGroup ScaleUnit MetricConstraint".split()
 
 
 class Table(NamedTuple):

@@ -108,7 +108,5 @@ bool pl_event_has_core_pmu(void);
 unsigned pl_event_core_kinds(void);
 /* Why there is none and what to do, for a message that begins `cannot count "x": `. */
 const char *pl_event_no_pmu_reason(void);
-/* 0 if tracepoints can be looked up, else a negative errno with the cause and the remedy. */
-int pl_event_check_tracefs(struct pl_error *error);
 
 #endif

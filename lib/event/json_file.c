@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/buf.h"
+#include "base/file.h"
 
 #define LAYOUT "write a list of events, as in [{\"EventName\": \"X\", \"EventCode\": \"0x3c\"}]"
 
@@ -53,7 +54,7 @@ static int parse(const char *path, struct pl_buf *text, json_t **root, struct pl
 
     if (!pl_buf_text(text))
         return pl_no_memory(error);
-    size_t mark = strncmp(text->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t mark = (size_t)(pl_skip_bom(text->data) - text->data);
     if (strncmp(text->data, "\xff\xfe", 2) == 0 || strncmp(text->data, "\xfe\xff", 2) == 0 ||
         (text->size >= 2 && !text->data[0] != !text->data[1]))
         return pl_fail(error, EINVAL, "%s is in UTF-16; save it as UTF-8", path);

@@ -125,13 +125,3 @@ int pl_tracefs_open(struct pl_error *error)
                    "tracefs is not mounted; as root, run "
                    "\"mount -t tracefs nodev /sys/kernel/tracing\"");
 }
-
-int pl_event_check_tracefs(struct pl_error *error)
-{
-    int events = pl_tracefs_open(error);
-
-    if (events < 0)
-        return events;
-    close(events);
-    return 0;
-}

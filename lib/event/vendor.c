@@ -36,7 +36,6 @@ static int visit(const struct walk *walk, struct pl_entry entry)
         .scale_unit = pl_entry_field(entry, "ScaleUnit"),
         .pmu = pl_entry_field(entry, "Unit"),
         .constraint = pl_entry_field(entry, "MetricConstraint"),
-        .default_group = pl_entry_field(entry, "DefaultMetricgroupName"),
         .file = file,
     };
     return walk->visit_metric(walk->context, &metric);

@@ -16,7 +16,7 @@ struct pl_vendor_event {
 
 struct pl_vendor_metric {
     const char *name, *expression, *groups, *description, *scale_unit;
-    const char *pmu, *constraint, *default_group;
+    const char *pmu, *constraint;
     const char *file;
 };
 

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "record/tape.h"
 
 enum {
@@ -248,8 +249,8 @@ int pl_lines_extend(struct pl_lines *lines, struct pl_span *line, struct pl_erro
     while (line->size && line->at[line->size - 1] == '\r')
         line->size--;
     /* Files that were joined have these in the middle, as do those that logrotate has emptied. */
-    while (line->size && (!line->at[0] || pl_span_begins(*line, "\xef\xbb\xbf")))
-        *line = pl_span_from(*line, line->at[0] ? 3 : 1);
+    while (line->size && (!line->at[0] || pl_span_begins(*line, PL_BOM)))
+        *line = pl_span_from(*line, line->at[0] ? strlen(PL_BOM) : 1);
     return 1;
 }
 

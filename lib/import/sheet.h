@@ -61,7 +61,7 @@ struct pl_sheet {
 
     /* What the first pass finds. */
     uint64_t first_line, first_end_ns, first_duration_ns, first_unix_ns, last_unix_ns;
-    uint64_t first_running_ns, shortest_ns, shortest_line, longest_gap_ns, gap_line;
+    uint64_t first_running_ns, shortest_ns, longest_gap_ns, gap_line;
     uint64_t elapsed_ns, guessed_ns, grid_ns, summary_line;
     uint64_t *samples; /* lengths of intervals */
     size_t sample_count;

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
+
 enum {
     MOST_MARKS = 100000,
     MOST_MEMBERS = 1000000
@@ -24,22 +26,15 @@ static int refuse_coarse(struct pl_survey *survey)
                      "original file, or have the spreadsheet show all their digits");
 }
 
-static uint64_t common_divisor(uint64_t a, uint64_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
 static int note_length(struct pl_survey *survey, struct pl_sheet *sheet, uint64_t duration_ns)
 {
     const struct pl_item *item = &survey->parser->item;
 
     /* The first and the last may be cut short, so each counts once the next has come. */
-    if (sheet->interval > 1 && sheet->duration_ns < sheet->shortest_ns) {
+    if (sheet->interval > 1 && sheet->duration_ns < sheet->shortest_ns)
         sheet->shortest_ns = sheet->duration_ns;
-        sheet->shortest_line = item->line;
-    }
     if (sheet->interval)
-        sheet->grid_ns = common_divisor(sheet->end_ns, sheet->grid_ns);
+        sheet->grid_ns = pl_common_step(sheet->end_ns, sheet->grid_ns);
     int bit = 63 - __builtin_clzll(duration_ns | 1);
     if (!(item->flags & PL_LATE) && !sheet->lengths[bit].count++)
         sheet->lengths[bit].line = item->line;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/escape.h"
+#include "base/file.h"
 #include "output/format.h"
 
 void pl_csv_header(struct pl_buf *out, const struct pl_schema *schema)
@@ -30,7 +31,7 @@ static void add_notice_header(struct pl_buf *out, const struct pl_schema *schema
 /* A spreadsheet may have saved the file since, with a byte order mark or with quotes. */
 static bool same_header(const char *old, const char *ours)
 {
-    old += strncmp(old, "\xef\xbb\xbf", 3) ? 0 : 3;
+    old = pl_skip_bom(old);
     for (;; old++, ours++) {
         old += strspn(old, "\"");
         ours += strspn(ours, "\"");

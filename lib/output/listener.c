@@ -7,12 +7,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/unix_socket.h"
 #include "output/outlet.h"
-
-static int new_socket(void)
-{
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-}
 
 static int fail_to_listen(const char *path, int code, struct pl_error *error)
 {
@@ -27,26 +23,18 @@ static int fail_to_listen(const char *path, int code, struct pl_error *error)
 static int remove_if_stale(const struct sockaddr_un *address, struct pl_error *error)
 {
     const char *path = address->sun_path;
-    struct stat info;
+    int code = -pl_socket_remove_stale(address, SOCK_STREAM);
 
-    if (lstat(path, &info))
-        return 0;
-    if (!S_ISSOCK(info.st_mode))
+    if (code == EEXIST)
         return pl_fail(error, EEXIST,
                        "cannot listen on %s: it exists, and is not a socket; move it away, or "
                        "choose another path",
                        path);
-    int probe = new_socket();
-    int code =
-        probe < 0 || connect(probe, (const struct sockaddr *)address, sizeof(*address)) ? errno : 0;
-    pl_close(&probe);
-    if (!code || code == EAGAIN || code == EPROTOTYPE)
+    if (code == EADDRINUSE)
         return pl_fail(error, EADDRINUSE,
                        "cannot listen on %s: another program does; stop it, or choose another path",
                        path);
-    if (code == ECONNREFUSED)
-        code = unlink(path) ? errno : 0;
-    return code && code != ENOENT ? fail_to_listen(path, code, error) : 0;
+    return code ? fail_to_listen(path, code, error) : 0;
 }
 
 int pl_listener_open(struct pl_listener *listener, const char *path, mode_t mode,
@@ -58,7 +46,7 @@ int pl_listener_open(struct pl_listener *listener, const char *path, mode_t mode
     int result = remove_if_stale(&address, error);
     if (result)
         return result;
-    listener->fd = new_socket();
+    listener->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* The file is born with the socket's mode, less the umask, so it is never too open. */
     if (listener->fd < 0 || fchmod(listener->fd, mode) ||
         bind(listener->fd, (struct sockaddr *)&address, sizeof(address)) ||

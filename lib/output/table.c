@@ -41,13 +41,6 @@ static void add_cell(struct pl_buf *out, const char *text, int width)
     end_cell(out, start, width);
 }
 
-static void end_line(struct pl_buf *out)
-{
-    while (out->size && out->data[out->size - 1] == ' ')
-        out->size--;
-    pl_buf_char(out, '\n');
-}
-
 static int time_places(const struct pl_schema *schema)
 {
     return schema->every_ns % PL_MS ? 6 : 3;
@@ -78,7 +71,7 @@ static void add_heading(const struct pl_output *output, struct pl_buf *out)
         add_cell(out, fields[i].name, field_width(&fields[i]));
     for (size_t i = 0; i < schema->count; i++)
         add_cell(out, schema->columns[i].name, column_width(&schema->columns[i]));
-    end_line(out);
+    pl_buf_end_line(out);
 }
 
 static void add_time(struct pl_buf *out, uint64_t unix_ns, int places)
@@ -158,7 +151,7 @@ static void write_row(struct pl_output *output, const struct pl_view *view)
     pl_flags_text(out, view->flags);
     if (view->coverage < 1)
         pl_buf_printf(out, " (%d%% counted)", (int)(view->coverage * 100));
-    end_line(out);
+    pl_buf_end_line(out);
 }
 
 static void write_notice(struct pl_output *output, const struct pl_notice *notice)
@@ -168,7 +161,7 @@ static void write_notice(struct pl_output *output, const struct pl_notice *notic
     pl_notice_sentence(&sentence, notice);
     add_time(out, notice->unix_ns, time_places(notice->schema));
     pl_escape_terminal(out, pl_buf_text(&sentence) ? sentence.data : notice->alert);
-    end_line(out);
+    pl_buf_end_line(out);
     pl_buf_free(&sentence);
 }
 
@@ -179,7 +172,7 @@ static void write_mark(struct pl_output *output, const struct pl_mark *mark)
     add_time(out, mark->unix_ns, time_places(output->schema));
     pl_buf_str(out, "mark ");
     pl_escape_terminal(out, mark->name);
-    end_line(out);
+    pl_buf_end_line(out);
 }
 
 const struct pl_format pl_table_format = {.name = "table",

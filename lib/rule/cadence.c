@@ -3,17 +3,12 @@
 
 #include "base/clock.h"
 
-static uint64_t common_divisor(uint64_t a, uint64_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
 /* All of a watch's times move back by the same amount, so rates are left as they were. */
 static uint64_t on_grid(const struct pl_cadence *cadence, uint64_t mono_ns)
 {
     uint64_t unix_ns = mono_ns + cadence->unix_offset_ns;
 
-    return unix_ns - unix_ns % common_divisor(cadence->interval_ns, cadence->every_ns);
+    return unix_ns - unix_ns % pl_common_step(cadence->interval_ns, cadence->every_ns);
 }
 
 static uint64_t due(const struct pl_cadence *cadence)

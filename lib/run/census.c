@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "run/census.h"
 
-#include "base/file.h"
 #include "base/map.h"
 #include "target/procfs.h"
 
@@ -27,15 +26,11 @@ static bool was_read(struct pl_census *census, long result)
 
 static void enter_cgroups(struct pl_census *census, int pid)
 {
-    char text[8192] = "\n";
+    char path[PATH_MAX];
 
-    was_read(census, pl_file_read(text + 1, sizeof(text) - 1, "/proc/%d/cgroup", pid));
-    const char *path = strstr(text, "\n0::");
-    if (!path)
-        return;
-    path += strlen("\n0::");
+    was_read(census, pl_proc_cgroup(pid, path));
     /* Descendants fold into the cgroup that a watch names. */
-    for (size_t i = 1, size = strcspn(path, "\n"); i <= size; i++) {
+    for (size_t i = 1, size = strlen(path); i <= size; i++) {
         if (i == size || (census->spec->target.cgroups.count && (i == 1 || path[i] == '/')))
             enter(census, path, i);
     }

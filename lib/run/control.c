@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/spec.h"
 #include "base/thread.h"
+#include "base/unix_socket.h"
 
 #define SUFFIX ".marks"
 /* An older time is not from this clock, or is from another time namespace. */
@@ -77,17 +78,6 @@ static int connect_to(const struct sockaddr_un *address)
     return result;
 }
 
-/* A run that was killed leaves its socket behind. */
-static void remove_if_stale(const struct sockaddr_un *address)
-{
-    int fd = connect_to(address);
-    struct stat info;
-
-    if (fd == -ECONNREFUSED && !lstat(address->sun_path, &info) && S_ISSOCK(info.st_mode))
-        unlink(address->sun_path);
-    pl_close(&fd);
-}
-
 /* The next socket of a run, which may be stale. */
 static bool next_run(DIR *listing, const char *directory, struct sockaddr_un *address)
 {
@@ -112,7 +102,7 @@ static int choose_address(struct sockaddr_un *address, struct pl_error *error)
         return result;
     DIR *listing = opendir(directory);
     while (next_run(listing, directory, address))
-        remove_if_stale(address);
+        pl_socket_remove_stale(address, SOCK_DGRAM);
     if (listing)
         closedir(listing);
     /* A daemon has several, and pid namespaces may share the directory. */
@@ -128,7 +118,7 @@ int pl_control_open(const char *path, struct pl_control **out, struct pl_error *
 
     if (result)
         return result;
-    remove_if_stale(&control.address);
+    pl_socket_remove_stale(&control.address, SOCK_DGRAM);
     control.fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     *out = malloc(sizeof(control));
     /* The file takes its mode from the socket, so it is never open to others. */

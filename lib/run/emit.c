@@ -116,7 +116,7 @@ static int check(struct emitted *keys, struct pl_error *error)
     if (!keys->alert)
         return pl_fail(error, EINVAL, "the alert has no name; add one, as in alert = \"slow\"");
     for (size_t i = 0; i < keys->action.count; i++) {
-        if (keys->action.items[i].before_ns)
+        if (pl_action_is_capture(&keys->action.items[i]))
             return pl_fail(error, EINVAL,
                            "action: a capture must be known at the start; give it to watch:alert");
         if (keys->action.items[i].output.kind)

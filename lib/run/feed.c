@@ -126,7 +126,7 @@ static int add_feeds(struct pl_watch *watch, const char *fallback)
     for (size_t i = 0; !result && i < spec->outputs.count; i++)
         result = add_if(watch, &spec->outputs.items[i], fallback, false);
     for (size_t i = 0; !result && i < watch->action_count; i++)
-        result = watch->actions[i]->before_ns
+        result = pl_action_is_capture(watch->actions[i])
                      ? 0
                      : add_if(watch, &watch->actions[i]->output, fallback, true);
     /* A replay may have skipped them all. */
@@ -168,7 +168,9 @@ int pl_feeds_make(struct pmulua_session *session)
         const struct pl_watch *watch = session->watches[w];
 
         for (size_t i = 0; !result && i < watch->action_count; i++)
-            result = watch->actions[i]->before_ns ? add_capture(session, watch->actions[i]) : 0;
+            result = pl_action_is_capture(watch->actions[i])
+                         ? add_capture(session, watch->actions[i])
+                         : 0;
     }
     for (size_t i = 0; !result && i < session->watch_count; i++)
         result = add_feeds(session->watches[i], NULL);
@@ -197,12 +199,6 @@ int pl_feeds_open(struct pl_watch *watch, struct pl_error *error)
             result = output->format->begin(output, error);
     }
     return result;
-}
-
-static int compare_rows(const void *a, const void *b)
-{
-    return pl_identity_compare((*(const struct pl_row *const *)a)->who,
-                               (*(const struct pl_row *const *)b)->who);
 }
 
 static void show_row(struct pl_watch *watch, const struct pl_batch *batch, const struct pl_row *row,
@@ -242,7 +238,7 @@ static void show(struct pl_watch *watch, const struct pl_batch *batch, struct pl
     for (size_t i = 0; rows && i < count; i++)
         rows[i] = pl_batch_at(batch, i);
     if (rows && count > 1)
-        qsort(rows, count, sizeof(*rows), compare_rows);
+        qsort(rows, count, sizeof(*rows), pl_row_compare);
     /* Without memory they go unsorted. */
     for (size_t i = 0; i < count; i++)
         show_row(watch, batch, rows ? rows[i] : pl_batch_at(batch, i), only);

@@ -354,10 +354,8 @@ static int settle_event(struct pmulua_session *session, struct keys *keys)
 
     if (keys->rate.period && keys->rate.frequency)
         return pl_fail(error, EINVAL, "period and frequency are both given; leave one out");
-    if (!PL_PUSH(columns->items, columns->count) ||
-        !(columns->items->text = strdup(keys->event ? keys->event : usual_event(session))))
-        return pl_no_memory(error);
-    columns->given = true;
+    if (pl_column_specs_add(columns, keys->event ? keys->event : usual_event(session), error))
+        return -ENOMEM;
     if (session->replay)
         return 0;
     int result = pl_event_parse(&events, columns->items->text, &session->names, error);

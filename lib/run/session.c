@@ -124,31 +124,10 @@ void pmulua_session_on_notify(struct pmulua_session *session, pmulua_notify_fn *
     session->notify_context = context;
 }
 
-static int add_pids(struct pmulua_session *session, const char *text)
-{
-    for (const char *at = text; *at >= '0' && *at <= '9'; at++) {
-        char *end;
-        unsigned long pid = strtoul(at, &end, 10);
-
-        if (pid < 1 || pid > INT32_MAX)
-            break;
-        if (pl_ids_add(&session->pids, (unsigned)pid))
-            return pl_no_memory(&session->error);
-        if (!*end)
-            return 0;
-        /* pidof puts spaces between them, and pgrep newlines. */
-        if (!strchr(", \n", *end))
-            break;
-        at = end;
-    }
-    return pl_fail(&session->error, EINVAL,
-                   "\"%.60s\" is not a list of pids; write one like 1234,5678", text);
-}
-
 int pmulua_session_set(struct pmulua_session *session, const char *key, const char *value)
 {
     if (!strcmp(key, "pids"))
-        return add_pids(session, value);
+        return pl_parse_pids(value, &session->pids, &session->error);
     if (!strcmp(key, "fail-on-alert")) {
         session->gated = !strcmp(value, "true");
         return session->gated || !strcmp(value, "false")

@@ -203,7 +203,6 @@ static int load_formats(struct pl_trace *trace, struct pl_event_list *events,
 static int add_text(struct pl_trace *trace, const char *text, const struct pl_event_names *names,
                     struct pl_error *error)
 {
-    struct pl_column_specs *columns = &trace->spec.events;
     struct pl_event_list events = {0};
     int result = pl_event_parse(&events, text, names, error);
 
@@ -218,10 +217,7 @@ static int add_text(struct pl_trace *trace, const char *text, const struct pl_ev
                              event->name);
     }
     pl_event_list_clear(&events);
-    struct pl_column_spec *column = result ? NULL : PL_PUSH(columns->items, columns->count);
-    if (!result && (!column || !(column->text = strdup(text))))
-        result = pl_no_memory(error);
-    return result;
+    return result ? result : pl_column_specs_add(&trace->spec.events, text, error);
 }
 
 /* Takes the trace. `result` is that of filling it in. */
@@ -241,7 +237,7 @@ static int declare(struct pmulua_session *session, struct pl_trace *trace, int r
         result = pl_trace_filter_choose(trace, &session->names, error);
     for (size_t i = 0; !result && i < trace->texts.count; i++)
         result = add_text(trace, trace->texts.items[i], &session->names, error);
-    trace->spec.events.given = trace->spec.sampled = trace->spec.unsampled = true;
+    trace->spec.sampled = trace->spec.unsampled = true;
     if (trace->spec.per == PL_PER_DEFAULT)
         trace->spec.per = PL_PER_TOTAL;
     if (!result)

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "run/trace.h"
 #include "script/deadline.h"
 
@@ -224,7 +225,7 @@ static int run_script(lua_State *lua)
     }
     lua_setglobal(lua, "arg");
 
-    text += strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3;
+    text = pl_skip_bom(text);
     text += *text == '#' ? strcspn(text, "\r\n") : 0; /* a #! line */
     const char *name = lua_pushfstring(lua, "@%s", loading->path);
     size_t size = loading->text.size - (size_t)(text - loading->text.data);

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "target/match.h"
+#include "target/procfs.h"
 
 #define FIRST_CGROUP_NAMESPACE 0xeffffffbU
 enum {
@@ -104,15 +105,11 @@ const struct pl_map *pl_cgroups_all(const struct pl_cgroups *cgroups)
 
 char *pl_cgroups_row_of(const struct pl_cgroups *cgroups, int pid)
 {
-    char text[8192] = "\n";
+    char path[PATH_MAX];
 
-    pl_file_read(text + 1, sizeof(text) - 1, "/proc/%d/cgroup", pid);
-    const char *line = strstr(text, "\n0::");
-    if (!line)
-        return NULL;
-    line += strlen("\n0::");
-    size_t length = cgroups->globs.count ? pl_match_cgroup(&cgroups->globs, line) : strlen(line);
-    return length ? strndup(line, length) : NULL;
+    pl_proc_cgroup(pid, path);
+    size_t length = cgroups->globs.count ? pl_match_cgroup(&cgroups->globs, path) : strlen(path);
+    return length ? strndup(path, length) : NULL;
 }
 
 bool pl_cgroups_hold(const struct pl_cgroups *cgroups, int pid)

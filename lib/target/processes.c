@@ -328,8 +328,7 @@ void pl_processes_follow_pidfiles(struct pl_processes *table, uint64_t now)
             char text[64];
 
             pl_file_read(text, sizeof(text), "%s", paths->items[j]);
-            const char *digits = text + (strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3);
-            long pid = strtol(digits, NULL, 10);
+            long pid = strtol(pl_skip_bom(text), NULL, 10);
             if (pid > 0 && pid <= INT32_MAX)
                 pl_ids_add(&pids, (unsigned)pid);
         }

@@ -91,6 +91,16 @@ char *pl_proc_cmdline(int pid)
     return length > 0 ? strdup(text) : NULL;
 }
 
+int pl_proc_cgroup(int pid, char path[PATH_MAX])
+{
+    char text[2 * PATH_MAX] = "\n";
+    ssize_t length = pl_file_read(text + 1, sizeof(text) - 1, "/proc/%d/cgroup", pid);
+    const char *line = strstr(text, "\n0::"), *own = line ? line + strlen("\n0::") : "";
+
+    snprintf(path, PATH_MAX, "%.*s", (int)strcspn(own, "\n"), own);
+    return length < 0 ? (int)length : 0;
+}
+
 int64_t pl_proc_uid(int pid)
 {
     char text[1024];

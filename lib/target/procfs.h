@@ -3,6 +3,7 @@
 #ifndef PL_TARGET_PROCFS_H
 #define PL_TARGET_PROCFS_H
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/units.h"
@@ -29,6 +30,8 @@ int pl_proc_stat(int pid, int tid, struct pl_proc_stat *stat);
 int pl_proc_list(int pid, struct pl_ids *ids);
 /* The arguments joined by spaces, or NULL if there are none to read. The caller frees it. */
 char *pl_proc_cmdline(int pid);
+/* Its cgroup v2 path, or "" if it has none. Gives 0 or a negative errno. */
+int pl_proc_cgroup(int pid, char path[PATH_MAX]);
 /* The effective uid, or -1. */
 int64_t pl_proc_uid(int pid);
 /* The name that the kernel cut down to `comm`. False if it cannot be told. */

@@ -115,7 +115,6 @@ static void tracepoints_and_globs(void **state)
                    "syscalls:sys_enter_getpid:u syscalls:sys_enter_getuid:u");
     assert_columns("{sched:*,*:sys_exit_*}", "sched:sched_switch#1 syscalls:sys_exit_getpid#1");
     assert_columns("sched:sched_switch/name=s/k", "s");
-    assert_int_equal(pl_event_check_tracefs(&error), 0);
     use("hybrid");
     assert_encodes("sched:sched_switch", PERF_TYPE_TRACEPOINT, 77);
 }
@@ -127,7 +126,6 @@ static void unmounted_tracefs_is_unavailable(void **state)
     assert_has(parse("sched:sched_switch:u")->unavailable, "tracefs is not mounted");
     assert_string_equal(list.items[0].name, "sched:sched_switch:u");
     assert_columns("sched:*:u", "sched:*:u");
-    assert_int_equal(pl_event_check_tracefs(&error), -ENOENT);
     assert_refused("cycels:u", "did you mean \"cycles\"?");
     assert_refused("cycels:uppp", "did you mean \"cycles\"?");
     assert_refused("cycles:user", "unknown modifier");
