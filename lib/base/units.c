@@ -79,6 +79,11 @@ int pl_parse_duration(const char *text, uint64_t *ns, struct pl_error *error)
     long double value;
     bool number = scan_number(&at, &value);
 
+    /* Where 0 is refused, advice to write "0s" would only lead to the next error. */
+    if (number && !*at && value == 0) {
+        *ns = 0;
+        return 0;
+    }
     if (number && !*at)
         return pl_fail(error, EINVAL, "\"%.40s\" has no unit; write \"%.40sms\" or \"%.40ss\"",
                        text, text, text);

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-/* "250us", "1.5s", "7d" */
+/* "250us", "1.5s", "7d"; only "0" needs no unit */
 int pl_parse_duration(const char *text, uint64_t *ns, struct pl_error *error);
 
 struct pl_duration_text {

@@ -261,6 +261,10 @@ int pl_set_arguments(void *field, const struct pl_value *value, struct pl_error 
 
 int pl_set_duration(void *field, const struct pl_value *value, struct pl_error *error)
 {
+    static const char positive[] = "a duration above 0, such as \"10ms\"";
+
+    if (value->type == PL_NUMBER && !(value->number > 0))
+        return pl_value_expected(value, positive, error);
     if (value->type == PL_NUMBER)
         return pl_fail(error, EINVAL, "%.14g has no unit; write \"%.14gms\" or \"%.14gs\"",
                        value->number, value->number, value->number);
@@ -268,7 +272,7 @@ int pl_set_duration(void *field, const struct pl_value *value, struct pl_error *
         return pl_value_expected(value, "a duration such as \"10ms\"", error);
     int result = pl_parse_duration(value->string, field, error);
     if (!result && *(uint64_t *)field == 0)
-        return pl_value_expected(value, "a duration above 0", error);
+        return pl_value_expected(value, positive, error);
     return result;
 }
 

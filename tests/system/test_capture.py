@@ -132,6 +132,8 @@ def test_a_capture_that_cannot_be_saved_fails_the_run(lab):
 @pytest.mark.parametrize("keys, status, message", [
     ('before = "1s"', 2, "pmu.capture needs a path"),
     ('"a.db", after = "2h"', 2, 'at most "1h"'),
+    ('"a.db", before = 0', 2, "before: expected a duration above 0"),
+    ('"a.db", after = "0"', 2, "after: expected a duration above 0"),
     ('"a.db", keep = 0', 2, "keep: expected a whole number from 1"),
     ('"out.csv"', 2, "give each its own path"),
     ('"missing/a.db"', 1, "choose a folder that you can write"),
