@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "run/session.h"
+#include "run/trace.h"
 
 int pl_rule_make(struct pl_rule *rule, struct pl_error *error)
 {
@@ -199,7 +200,8 @@ int pl_gate_check(struct pmulua_session *session, const char *path)
 
     for (size_t i = 0; i < session->watch_count; i++)
         can_fire |= session->watches[i]->rule_count || session->watches[i]->spec.on_row ||
-                    session->watches[i]->spec.on_interval;
+                    session->watches[i]->spec.on_interval ||
+                    pl_trace_is_handled(session->watches[i]);
     return can_fire ? 0
                     : pl_fail(&session->error, EINVAL,
                               "%s: the script has no alert, so --fail-on-alert could never fail; "

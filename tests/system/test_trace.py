@@ -239,6 +239,12 @@ def test_in_collectd(lab):
     daemon.stop()
 
 
+@pytest.mark.parametrize("limit, status", [(100, 3), (101, 0)])
+def test_a_handler_alone_can_decide_a_gate(lab, limit, status):
+    script = lab.rules(trace(f'n = n + 1 if n == {limit} then pmu.emit {{ alert = "many" }} end'))
+    lab.launch("--fail-on-alert", script, "--", lab.program(), "work", "100").wait(status)
+
+
 def test_the_example_of_system_calls(lab):
     done = lab.launch(EXAMPLES / "syscall-counts.lua", "--", lab.program(), "work", "4321").wait()
     assert done.stdout.split()[:4] == ["4321", "getppid", "4321", "madvise"]
