@@ -10,12 +10,22 @@ enum {
     KEEP_GOING = -1
 };
 
+struct option;
 struct pl_error;
 
 struct cli_options {
     bool checking; /* takes --json, and needs no script */
     bool json, quiet;
     const char *script;
+};
+
+/* A subcommand's options, as getopt_long takes them. `letters` has its ':' in front, and 'h'. */
+struct cli_syntax {
+    const char *letters;
+    const struct option *names;
+    const char *help; /* or NULL for the command's own */
+    /* Any option but -h, with its value in `optarg`. Gives an exit status or KEEP_GOING. */
+    int (*take)(void *context, int option);
 };
 
 __attribute__((format(printf, 1, 2))) void cli_error(const char *format, ...);
@@ -29,8 +39,8 @@ int cli_status_of_load(struct pmulua_session *session, int result);
 void cli_stop_on_interrupt(struct pmulua_session *session);
 /* Gives `status`, or a failure if stdout could not be written. */
 int cli_flush(int status);
-/* For getopt_long's ':' or '?', with argv[optind - 1]. Gives the exit status. */
-int cli_bad_option(const char *subcommand, int option, const char *argument);
+/* Gives an exit status, after any help or message; or KEEP_GOING, with `optind` at the operands. */
+int cli_take_options(const struct cli_syntax *syntax, void *context, int argc, char **argv);
 /* Prints the error, if `result` is one, and gives the exit status. -EINVAL is bad usage. */
 int cli_conclude(int result, const struct pl_error *error);
 

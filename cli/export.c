@@ -43,15 +43,12 @@ static int take_every(struct export_job *job)
     return EXIT_USAGE;
 }
 
-static int take_option(struct request *request, int option, const char *argument)
+static int take_option(void *context, int option)
 {
+    struct request *request = context;
     struct export_job *job = &request->job;
 
     switch (option) {
-    case CLI_FROM:
-    case CLI_TO:
-    case CLI_PROCESS:
-        return cli_selection_take(&job->selection, option, optarg) ? KEEP_GOING : EXIT_FAILURE;
     case 'w':
         if (!PL_PUSH(job->watches, job->watch_count))
             return EXIT_FAILURE;
@@ -65,11 +62,8 @@ static int take_option(struct request *request, int option, const char *argument
     case 'o':
         request->output = optarg;
         return KEEP_GOING;
-    case 'h':
-        fputs(help, stdout);
-        return EXIT_SUCCESS;
     default:
-        return cli_bad_option("export", option, argument);
+        return cli_selection_take(&job->selection, option, optarg) ? KEEP_GOING : EXIT_FAILURE;
     }
 }
 
@@ -82,11 +76,9 @@ static int parse(struct request *request, int argc, char **argv)
                                           {"output", required_argument, NULL, 'o'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
-    int status = KEEP_GOING;
+    static const struct cli_syntax syntax = {":f:o:h", names, help, take_option};
+    int status = cli_take_options(&syntax, request, argc, argv);
 
-    for (int option;
-         status == KEEP_GOING && (option = getopt_long(argc, argv, ":f:o:h", names, NULL)) != -1;)
-        status = take_option(request, option, argv[optind - 1]);
     if (status != KEEP_GOING || optind < argc)
         return status;
     cli_error("no recording is given; run \"pmulua export run.db\", or see \"pmulua export "

@@ -60,6 +60,18 @@ static int consider(struct list *list, const struct list_entry *entry)
     return result || (problem && search->only_countable) ? result : list_show(list, entry, problem);
 }
 
+static int take_option(void *context, int option)
+{
+    struct search *search = context;
+
+    search->only_countable |= option == 'c';
+    search->list.json |= option == 'j';
+    if (option != 'f' || !pl_vendor_load(&search->list.names, optarg, false, &search->list.error))
+        return KEEP_GOING;
+    cli_error("%s", search->list.error.text);
+    return EXIT_USAGE;
+}
+
 static int take_options(struct search *search, int argc, char **argv)
 {
     static const struct option names[] = {
@@ -69,27 +81,11 @@ static int take_options(struct search *search, int argc, char **argv)
         {"json", no_argument, NULL, 'j'},
         {0},
     };
+    static const struct cli_syntax syntax = {":h", names, NULL, take_option};
+    int status = cli_take_options(&syntax, search, argc, argv);
 
-    for (int option; (option = getopt_long(argc, argv, ":h", names, NULL)) != -1;) {
-        search->only_countable |= option == 'c';
-        search->list.json |= option == 'j';
-        if (option == 'h')
-            return cli_help();
-        if (option == 'f' &&
-            pl_vendor_load(&search->list.names, optarg, false, &search->list.error))
-            cli_error("%s", search->list.error.text);
-        else if (option == ':')
-            cli_error("%s needs a value; see \"pmulua --help\"", argv[optind - 1]);
-        else if (option == '?' && optopt && strncmp(argv[optind - 1], "--", 2))
-            cli_error("unknown option -%c; see \"pmulua --help\"", optopt);
-        else if (option == '?')
-            cli_error("unknown option %s; see \"pmulua --help\"", argv[optind - 1]);
-        else
-            continue;
-        return EXIT_USAGE;
-    }
     search->patterns = argv + optind;
-    return KEEP_GOING;
+    return status;
 }
 
 static int run(struct search *search)

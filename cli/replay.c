@@ -46,8 +46,18 @@ static void show_progress(void *context, double done)
     pthread_mutex_unlock(&terminal);
 }
 
-static int take_options(struct pmulua_session *session, struct pl_replay_options *replay, int argc,
-                        char **argv)
+static struct pl_replay_options replay = {.open = pl_tape_open, .progress = show_progress};
+
+static int take_option(void *session, int option)
+{
+    replay.actions |= option == 'a';
+    options.quiet |= option == 'q';
+    if (option == 'f')
+        pmulua_session_set(session, "fail-on-alert", "true");
+    return KEEP_GOING;
+}
+
+static int take_options(struct pmulua_session *session, int argc, char **argv)
 {
     static const struct option names[] = {
         {"actions", no_argument, NULL, 'a'},
@@ -56,25 +66,11 @@ static int take_options(struct pmulua_session *session, struct pl_replay_options
         {"help", no_argument, NULL, 'h'},
         {0},
     };
+    static const struct cli_syntax syntax = {":qh", names, help, take_option};
+    int status = cli_take_options(&syntax, session, argc, argv);
 
-    for (int option; (option = getopt_long(argc, argv, ":qh", names, NULL)) != -1;) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return EXIT_SUCCESS;
-        }
-        if (option == '?') {
-            cli_error("unknown option %s; see \"pmulua replay --help\"",
-                      optopt && strncmp(argv[optind - 1], "--", 2) ? (char[]){'-', (char)optopt, 0}
-                                                                   : argv[optind - 1]);
-            return EXIT_USAGE;
-        }
-        replay->actions |= option == 'a';
-        options.quiet |= option == 'q';
-        if (option == 'f')
-            pmulua_session_set(session, "fail-on-alert", "true");
-    }
-    if (argc - optind >= 2)
-        return KEEP_GOING;
+    if (status != KEEP_GOING || argc - optind >= 2)
+        return status;
     cli_error("no %s is given; run \"pmulua replay RULES.lua FILE...\"",
               optind < argc ? "file" : "script");
     return EXIT_USAGE;
@@ -82,12 +78,11 @@ static int take_options(struct pmulua_session *session, struct pl_replay_options
 
 int cli_replay(struct pmulua_session *session, int argc, char **argv)
 {
-    struct pl_replay_options replay = {.open = pl_tape_open, .progress = show_progress};
     int end = 1;
 
     while (end < argc && strcmp(argv[end], "--"))
         end++;
-    int status = take_options(session, &replay, end, argv);
+    int status = take_options(session, end, argv);
     if (status != KEEP_GOING)
         return status;
     setvbuf(stdout, NULL, _IOLBF, 0);

@@ -42,23 +42,18 @@ static int take_top(struct request *request)
     return EXIT_USAGE;
 }
 
-static int take_option(struct request *request, int option, const char *argument)
+static int take_option(void *context, int option)
 {
+    struct request *request = context;
+
     switch (option) {
-    case CLI_FROM:
-    case CLI_TO:
-    case CLI_PROCESS:
-        return cli_selection_take(&request->selection, option, optarg) ? KEEP_GOING : EXIT_FAILURE;
     case 't':
         return take_top(request);
     case 'o':
         request->output = optarg;
         return KEEP_GOING;
-    case 'h':
-        fputs(help, stdout);
-        return EXIT_SUCCESS;
     default:
-        return cli_bad_option("report", option, argument);
+        return cli_selection_take(&request->selection, option, optarg) ? KEEP_GOING : EXIT_FAILURE;
     }
 }
 
@@ -69,11 +64,9 @@ static int parse(struct request *request, int argc, char **argv)
                                           {"output", required_argument, NULL, 'o'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
-    int status = KEEP_GOING;
+    static const struct cli_syntax syntax = {":o:h", names, help, take_option};
+    int status = cli_take_options(&syntax, request, argc, argv);
 
-    for (int option;
-         status == KEEP_GOING && (option = getopt_long(argc, argv, ":o:h", names, NULL)) != -1;)
-        status = take_option(request, option, argv[optind - 1]);
     if (status != KEEP_GOING)
         return status;
     request->input = argv[optind];

@@ -75,4 +75,4 @@ pmulua_SOURCES = \
 	%D%/top_table.c \
 	%D%/top_text.c \
 	%D%/top_text.h \
-	%D%/verdict.c
+	%D%/subcommand.c

@@ -172,8 +172,9 @@ static int run(struct top *top)
 int cli_top(struct pmulua_session *session, int argc, char **argv)
 {
     struct top top = {0};
-    int status = top_parse(&top, session, argc, argv);
+    int status = top_parse(&top, argc, argv);
 
+    (void)session;
     if (status == KEEP_GOING && (status = run(&top)))
         cli_error("%s", top.message.text);
     top_model_clear(&top.frozen);

@@ -58,7 +58,7 @@ struct top {
 };
 
 /* top_options.c. Gives an exit status or KEEP_GOING. The session only parses pids. */
-int top_parse(struct top *top, struct pmulua_session *session, int argc, char **argv);
+int top_parse(struct top *top, int argc, char **argv);
 void top_options_clear(struct top_options *options);
 
 /* top_source.c. Declaring fails for bad options, and starting for what the machine refuses. */

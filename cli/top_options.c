@@ -3,8 +3,8 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "run/session.h"
 #include "top.h"
 
 static const char help[] =
@@ -76,6 +76,15 @@ static int set_every(uint64_t *every_ns, struct pl_error *error)
     return 0;
 }
 
+static int set_pids(struct pl_ids *pids, struct pl_error *error)
+{
+    int result = pl_parse_pids(optarg, pids, error);
+
+    if (result)
+        pl_error_prefix(error, "-p: ");
+    return result;
+}
+
 static int set_per(struct top_options *options, enum pl_per per, struct pl_error *error)
 {
     if (options->per != PL_PER_PROCESS && options->per != per)
@@ -84,7 +93,7 @@ static int set_per(struct top_options *options, enum pl_per per, struct pl_error
     return 0;
 }
 
-static int take(struct top *top, struct pmulua_session *session, int option, struct pl_error *error)
+static int set(struct top *top, int option, struct pl_error *error)
 {
     struct top_options *options = &top->options;
 
@@ -93,9 +102,7 @@ static int take(struct top *top, struct pmulua_session *session, int option, str
     case 'G':
         return set_per(options, option == 'H' ? PL_PER_THREAD : PL_PER_CGROUP, error);
     case 'p':
-        if (pmulua_session_set(session, "pids", optarg))
-            return pl_fail(error, EINVAL, "-p: %s", pmulua_session_error(session));
-        return 0;
+        return set_pids(&options->pids, error);
     case 'e':
         return add(&options->events, error);
     case 'M':
@@ -121,31 +128,23 @@ static int take(struct top *top, struct pmulua_session *session, int option, str
     }
 }
 
-int top_parse(struct top *top, struct pmulua_session *session, int argc, char **argv)
+static int take_option(void *top, int option)
 {
-    const char *no_color = getenv("NO_COLOR");
     struct pl_error error;
+    int result = set(top, option, &error);
+
+    return result ? cli_conclude(result, &error) : KEEP_GOING;
+}
+
+int top_parse(struct top *top, int argc, char **argv)
+{
+    static const struct cli_syntax syntax = {"+:HGp:u:e:M:d:s:f:ith", table, help, take_option};
+    const char *no_color = getenv("NO_COLOR");
 
     top->options = (struct top_options){PL_PER_PROCESS, PL_SECOND, .plain = no_color && *no_color};
-    for (int option, at = 1;
-         (option = getopt_long(argc, argv, "+:HGp:u:e:M:d:s:f:ith", table, NULL)) != -1;
-         at = optind) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return EXIT_SUCCESS;
-        }
-        if (option == '?' || option == ':')
-            pl_error_set(&error, "%s %.60s; see \"pmulua top --help\"",
-                         option == '?' ? "unknown option" : "a value must follow", argv[at]);
-        else if (!take(top, session, option, &error))
-            continue;
-        cli_error("%s", error.text);
-        return EXIT_USAGE;
-    }
-    top->options.pids = session->pids;
-    session->pids = (struct pl_ids){0};
-    if (optind == argc)
-        return KEEP_GOING;
+    int status = cli_take_options(&syntax, top, argc, argv);
+    if (status != KEEP_GOING || optind == argc)
+        return status;
     cli_error("top takes only options, and \"%.60s\" is none; choose processes with -p, -u or -f",
               argv[optind]);
     return EXIT_USAGE;

@@ -257,7 +257,7 @@ def test_memory_stays_bounded_under_churn(lab):
 @pytest.mark.parametrize("args, status, message", [
     ([], 1, "top needs a terminal, and stdout is none"),
     (["-d", "10ms"], 2, "from 100ms to 1m"),
-    (["-d"], 2, "a value must follow -d"),
+    (["-d"], 2, "-d needs a value"),
     (["--bogus"], 2, "unknown option --bogus"),
     (["-HG"], 2, "choose one"),
     (["-p", "x"], 2, "not a list of pids"),
