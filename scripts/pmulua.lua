@@ -280,6 +280,7 @@
 ---@field with_signals fun(callback: function, ...: any): ...
 ---@field methods table<string, function>
 ---@field constructors table<function, string>
+---@field event_sets table<string, string>
 ---@field in_daemon boolean
 ---@field version string
 local core = ...
@@ -320,6 +321,19 @@ local function constructor(kind)
   end
   core.constructors[construct] = kind
   return construct
+end
+
+---Each set as a list of its events, or of its one group.
+---@return table<"default"|"sched"|"faults"|"cpu"|"cache"|"branch"|"tlb", string[]>
+local function event_sets()
+  local sets = {}
+  for name, text in pairs(core.event_sets) do
+    sets[name] = {}
+    for item in text:gmatch(text:find "^{" and "%b{}" or "[^,]+") do
+      table.insert(sets[name], item)
+    end
+  end
+  return sets
 end
 
 ---@class pmulua
@@ -369,15 +383,7 @@ local pmu = {
   ---@type fun(): pmulua.Action
   notify = constructor "notify",
 
-  events = strict({
-    default = { "task-clock", "context-switches", "cpu-migrations", "page-faults" },
-    cpu = { "{cycles,instructions}" },
-    cache = { "{cache-references,cache-misses}" },
-    branch = { "{branches,branch-misses}" },
-    tlb = { "dTLB-load-misses", "iTLB-load-misses" },
-    faults = { "page-faults", "minor-faults", "major-faults" },
-    sched = { "task-clock", "context-switches", "cpu-migrations" },
-  }, "pmu.events"),
+  events = strict(event_sets(), "pmu.events"),
 }
 
 strict(core.methods, "a watch")

@@ -4,14 +4,14 @@
 #include "run/api_keys.h"
 #include "run/session.h"
 
-/* The same as pmu.events, which a test holds them to. */
+/* pmu.events. A set is one group, or has none. */
 static const struct {
     const char *name, *events;
 } event_sets[] = {
     {"branch", "{branches,branch-misses}"},
     {"cache", "{cache-references,cache-misses}"},
     {"cpu", "{cycles,instructions}"},
-    {"default", "task-clock,context-switches,cpu-migrations,page-faults"},
+    {"default", PL_DEFAULT_EVENTS},
     {"faults", "page-faults,minor-faults,major-faults"},
     {"sched", "task-clock,context-switches,cpu-migrations"},
     {"tlb", "dTLB-load-misses,iTLB-load-misses"},

@@ -267,6 +267,17 @@ static int with_signals(lua_State *lua)
     return status == LUA_OK ? lua_gettop(lua) : lua_error(lua);
 }
 
+static void push_event_sets(lua_State *lua)
+{
+    const char *name;
+
+    lua_newtable(lua);
+    for (unsigned i = 0; (name = pmulua_event_set_name(i)); i++) {
+        lua_pushstring(lua, pmulua_event_set(name));
+        lua_setfield(lua, -2, name);
+    }
+}
+
 void pl_script_push_core(lua_State *lua)
 {
     static const luaL_Reg methods[] = {
@@ -305,6 +316,8 @@ void pl_script_push_core(lua_State *lua)
     lua_pushvalue(lua, -1);
     lua_setfield(lua, LUA_REGISTRYINDEX, "pmulua.constructors");
     lua_setfield(lua, -2, "constructors");
+    push_event_sets(lua);
+    lua_setfield(lua, -2, "event_sets");
     lua_pushboolean(lua, session_of(lua)->host == PMULUA_HOST_DAEMON);
     lua_setfield(lua, -2, "in_daemon");
     lua_pushstring(lua, pmulua_version());
