@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "run/session.h"
+#include "run/parts.h"
 #include "run/trace.h"
 
 int pl_rule_make(struct pl_rule *rule, struct pl_error *error)

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "run/parts.h"
+
 int pl_check_event(struct pmulua_session *session, const char *text, bool *supported,
                    struct pl_error *why)
 {

@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "run/check.h"
+#include "run/parts.h"
 
 enum {
     LABEL_WIDTH = 28,

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "run/census.h"
-#include "run/session.h"
+#include "run/parts.h"
 #include "run/values.h"
 
 #define DEFAULT_INTERVAL (10 * PL_SECOND)

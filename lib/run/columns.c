@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "metric/binding.h"
-#include "run/session.h"
+#include "run/parts.h"
 #include "source/topdown.h"
 
 static void remove_event(struct pl_event_list *events, size_t at)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "rule/metric.h"
-#include "run/session.h"
+#include "run/parts.h"
 
 static void look(struct pl_view *view, const struct pl_schema *schema, const struct pl_batch *batch,
                  const struct pl_row *row)

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/suggest.h"
 #include "base/thread.h"
-#include "run/session.h"
+#include "run/parts.h"
 
 enum {
     MOST_CUES = 10000,

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "rule/roster.h"
+#include "run/parts.h"
 #include "run/perf_script.h"
 #include "run/replay.h"
 #include "run/values.h"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/suggest.h"
-#include "run/session.h"
+#include "run/parts.h"
 
 enum {
     MOST_NAMES = 10000,

@@ -7,6 +7,7 @@
 #include "output/capture.h"
 #include "rule/metric.h"
 #include "run/census.h"
+#include "run/parts.h"
 #include "run/replay.h"
 
 static struct pl_sink *find_sink(const struct pmulua_session *session,

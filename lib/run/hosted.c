@@ -2,6 +2,7 @@
 #include "run/hosted.h"
 
 #include "base/thread.h"
+#include "run/parts.h"
 #include "source/pace.h"
 
 struct pl_switch {

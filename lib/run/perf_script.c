@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "run/parts.h"
 #include "run/perf_script_trace.h"
 #include "trace/fields_filter.h"
 

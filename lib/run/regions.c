@@ -8,6 +8,7 @@
 
 #include "base/escape.h"
 #include "base/extreme.h"
+#include "run/parts.h"
 #include "trace/region_probes.h"
 #include "trace/region_source.h"
 

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "output/rotation.h"
+#include "run/parts.h"
 #include "run/replay_head.h"
 #include "target/procfs.h"
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "run/parts.h"
 #include "run/replay_head.h"
 
 /* The first of the chosen tracks that has counts of it, or else that has its column; or NULL. */

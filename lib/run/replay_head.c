@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "rule/roster.h"
+#include "run/parts.h"
 #include "run/replay_head.h"
 
 /* How long a live run may take to obey a mark, a date or its duration. */

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "output/capture.h"
+#include "run/parts.h"
 #include "run/replay.h"
 
 enum {

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "rule/roster.h"
+#include "run/parts.h"
 #include "run/regions.h"
-#include "run/session.h"
 #include "run/trace.h"
 #include "run/values.h"
 

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "rule/roster.h"
-#include "run/session.h"
+#include "run/parts.h"
 
 /* Batches that nothing is waiting for are handed over this often. */
 #define HANDOVER_PERIOD (40 * PL_MS)

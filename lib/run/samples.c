@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The way of a trace's or a profile's samples from the sampler to the rules thread. */
 #include "base/clock.h"
-#include "run/session.h"
+#include "run/parts.h"
 
 enum {
     MOST_BYTES = 128 << 20,

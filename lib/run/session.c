@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "run/parts.h"
 #include "run/perf_script.h"
 #include "run/replay.h"
 

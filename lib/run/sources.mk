@@ -28,6 +28,7 @@ libpmulua_la_SOURCES += \
 	%D%/hosted.h \
 	%D%/launch.c \
 	%D%/launch.h \
+	%D%/parts.h \
 	%D%/profile.c \
 	%D%/profile.h \
 	%D%/profile_image.c \

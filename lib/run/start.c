@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "run/parts.h"
 #include "run/regions.h"
 #include "run/replay.h"
 

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <traceevent/event-parse.h>
 
+#include "run/parts.h"
 #include "trace/bundle.h"
 
 #define RING_BYTES ((size_t)8 << 20)

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "rule/expr.h"
+#include "run/parts.h"
 #include "run/profile.h"
 #include "run/replay.h"
 

@@ -16,7 +16,7 @@
 #include "base/escape.h"
 #include "metric/catalog.h"
 #include "rule/metric.h"
-#include "run/session.h"
+#include "run/parts.h"
 #include "source/packing.h"
 #include "source/topdown.h"
 
