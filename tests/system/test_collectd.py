@@ -2,7 +2,6 @@
 """The plugin, inside the real daemon."""
 
 import re
-import subprocess
 
 import pytest
 
@@ -10,12 +9,6 @@ from collectd import LOAD, Collectd, Daemonised, needs_collectd, needs_plugins, 
 from lab import BREAKPOINT, NOBODY, STAGE, Code, both_engines, machine, total, watch
 
 pytestmark = [needs_collectd, pytest.mark.needs("own_processes")]
-
-
-def test_the_plugin_exports_nothing_but_its_entry():
-    symbols = subprocess.check_output(
-        ["nm", "-D", "--defined-only", "-j", STAGE / "lib/collectd/pmulua.so"], text=True)
-    assert symbols.split() == ["module_register"]
 
 
 @both_engines

@@ -70,14 +70,33 @@ def client(lab, client_program):
     return start
 
 
-def test_it_exports_the_header_and_nothing_else():
+def exports(path):
+    return set(output("nm", "-D", "--defined-only", "-j", STAGE / path).split())
+
+
+def test_it_exports_its_list_which_is_the_header():
+    nodes = dict(re.findall(r"^(\w+) \{(.*?)^\}", (SOURCE / "lib/pmulua.map").read_text(), re.M | re.S))
+    listed = {name: node for node, text in nodes.items() for name in re.findall(r"(\w+);", text)}
+    assert exports("lib/libpmulua.so") - set(nodes) == {f"{name}@@{node}" for name, node in listed.items()}
     header = re.sub(r"/\*.*?\*/|typedef.*?;", "", (STAGE / "include/pmulua.h").read_text(), flags=re.S)
-    declared = {f"{name}@@PMULUA_0" for name in re.findall(r"\b(pmulua_\w+)\(", header)}
-    exported = set(output("nm", "-D", "--defined-only", "-j", STAGE / "lib/libpmulua.so").split())
-    assert exported - {"PMULUA_0"} == declared and len(declared) > 40
+    assert set(re.findall(r"\b(pmulua_\w+)\(", header)) == set(listed) and len(listed) >= 50
     assert not re.search(r"struct \w+ *\{", header), "a struct with members could never change"
     assert {path.name for path in (STAGE / "include").iterdir()} == {
         "pmulua.h", "pmulua_marker.h", "pmulua_marker_board.h", "pmulua_marker_impl.h"}
+
+
+@pytest.mark.parametrize("path, entries", [
+    ("lib/collectd/pmulua.so", "module_register"),
+    ("lib/perf-core/dlfilters/pmulua.so", "start stop filter_event filter_description perf_dlfilter_fns"),
+    # The last two are the markers' state, which it shares with a program that has markers too.
+    ("libexec/pmulua/pmulua-itt.so",
+     "__itt_api_version __itt_domain_create __itt_string_handle_create __itt_task_begin "
+     "__itt_task_begin_fn __itt_task_end pmulua_m_process1 pmulua_m_thread1"),
+], ids=["collectd", "perf", "itt"])
+def test_a_plugin_exports_only_its_entry_points(path, entries):
+    if not (STAGE / path).exists():
+        pytest.skip("configure did not find its host's headers")
+    assert exports(path) == set(entries.split())
 
 
 def test_versions_and_who_needs_the_shared_library():
