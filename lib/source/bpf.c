@@ -30,6 +30,7 @@ struct pl_bpf {
     atomic_bool unwanted;
     struct bpf_object *object;
     struct bpf_map *outputs;
+    int event_program;
     struct bpf_link *links[MOST_LINKS];
     _Atomic(void *) table;
 };
@@ -44,9 +45,9 @@ static bool attach_to_tracepoints(struct pl_bpf *bpf)
 
     bpf_object__for_each_program(program, bpf->object)
     {
-        if (bpf_program__type(program) != BPF_PROG_TYPE_TRACING)
-            continue;
-        if (count == MOST_LINKS || !(bpf->links[count++] = bpf_program__attach(program)))
+        if (bpf_program__type(program) == BPF_PROG_TYPE_PERF_EVENT)
+            bpf->event_program = bpf_program__fd(program);
+        else if (count == MOST_LINKS || !(bpf->links[count++] = bpf_program__attach(program)))
             return false;
     }
     return true;
@@ -134,5 +135,5 @@ bool pl_bpf_set_output(struct pl_bpf *bpf, int cpu, size_t output, int perf_fd)
 
 int pl_bpf_program(const struct pl_bpf *bpf)
 {
-    return bpf_program__fd(bpf_object__next_program(bpf->object, NULL));
+    return bpf->event_program;
 }

@@ -25,7 +25,7 @@ void *pl_bpf_table(struct pl_bpf *bpf);
 
 /* These need it to be ready. */
 bool pl_bpf_set_output(struct pl_bpf *bpf, int cpu, size_t output, int perf_fd);
-/* The descriptor of its first program. */
+/* The descriptor of its program for perf events. */
 int pl_bpf_program(const struct pl_bpf *bpf);
 
 #endif

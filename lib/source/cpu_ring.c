@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "source/bpf_shared.h"
@@ -12,6 +13,9 @@
 #define OTHER_CLOCK (100 * PL_US)
 #define LONG_SILENCE (500 * PL_MS)
 #define LONG_PEACE (5 * PL_SECOND)
+enum {
+    SPARE_DESCRIPTORS = 128
+};
 
 static struct perf_event_attr ring_attr(uint64_t config, uint64_t sample_type)
 {
@@ -403,7 +407,9 @@ static bool open_asker(struct pl_cpu_ring *ring, size_t member, int program)
 
     attr.sample_period = 1;
     attr.pinned = attr.exclusive = 0;
+    /* The last descriptors are left to what cannot do without. */
     return !pl_group_open(&ring->askers[member], &attr, 1, -1, ring->cpu, NULL) &&
+           pl_group_fd(ring->askers[member]) < sysconf(_SC_OPEN_MAX) - SPARE_DESCRIPTORS &&
            !pl_group_set_program(ring->askers[member], program) &&
            !pl_group_enable(ring->askers[member]);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Runs at each count of a software event, and samples a CPU's first in each bin. */
+/* Stands in for ticks: it samples a CPU's first count in each bin, and each rename. */
 #include "source/bpf_program.h"
 
 struct bin {
@@ -28,4 +28,12 @@ int at_count(void *context)
     last->restarts = table.restarts;
     ask_for_sample(context, bpf_get_smp_processor_id(), PL_ASKED_AT_COUNT);
     return 0; /* the event itself writes no sample */
+}
+
+/* A slice goes by the name that it ends with, so a long one must end here. Exec renames too. */
+SEC("raw_tp/task_rename")
+int at_rename(void *context)
+{
+    ask_for_sample(context, bpf_get_smp_processor_id(), PL_ASKED_AT_RENAME);
+    return 0;
 }

@@ -317,12 +317,16 @@ static void credit_task(struct pl_ledger *ledger, const struct pl_slice *slice)
         pl_processes_revisit(ledger->processes, thread->process, slice->t1);
     review_changes(ledger, slice->t1);
     if (thread && thread->process) {
+        const struct account *owner = thread->process->data;
+
+        if (owner && slice->t0 < owner->mixed_until_ns && !thread->exited)
+            ledger->mute->doubted = runner->pid;
         if (thread->process->matched)
             credit_matched(ledger, slice, thread->process, thread);
         else if (slice->readings && is_young(thread->process, slice->t1) &&
                  ledger->spec->target.process_count)
             carry(ledger, thread, slice);
-        else if (ledger->mute)
+        else if (ledger->mute && !thread->exited)
             pl_mute_overhear(ledger->mute, thread->process->facts.pid);
         return;
     }
@@ -376,6 +380,19 @@ const struct pl_processes *pl_ledger_processes(const struct pl_ledger *ledger)
     return ledger->processes;
 }
 
+/* The kernel has freed the pid's slot, but earlier slices that were read since may have taken it.
+ */
+static void unmute_if_ended(struct pl_ledger *ledger, int pid)
+{
+    const struct pl_process *process = pl_processes_find(ledger->processes, pid);
+    const struct pl_thread *thread = process ? LIST_FIRST(&process->threads) : NULL;
+
+    while (thread && thread->exited)
+        thread = LIST_NEXT(thread, siblings);
+    if (!thread)
+        pl_mute_lift(ledger->mute, pid);
+}
+
 void pl_ledger_note(struct pl_ledger *ledger, const struct pl_record *record)
 {
     struct pl_thread *thread = NULL;
@@ -392,6 +409,8 @@ void pl_ledger_note(struct pl_ledger *ledger, const struct pl_record *record)
                                    record->exec, record->time);
     else
         pl_threads_exit(&ledger->threads, record->pid, record->tid, record->time);
+    if (record->type == PL_RECORD_EXIT && ledger->mute && pl_mute_is_on(ledger->mute))
+        unmute_if_ended(ledger, record->pid);
     review_changes(ledger, record->time);
     if (!thread)
         return;

@@ -33,6 +33,7 @@ static __u32 holder(const struct pl_mute *mute, int pid)
 void pl_mute_overhear(struct pl_mute *mute, int pid)
 {
     mute->overheard++;
+    mute->doubted = pl_mute_is_on(mute) ? pid : 0;
     if (!mute->table || holder(mute, pid))
         return;
     unsigned *proposal = PL_PUSH(mute->proposed.items, mute->proposed.count);
@@ -43,14 +44,9 @@ void pl_mute_overhear(struct pl_mute *mute, int pid)
     replace(mute, (__u32)pid, 0, *proposal);
 }
 
-bool pl_mute_covers(const struct pl_mute *mute, int pid)
-{
-    return mute->table && pid > 0 && pl_mute_pid(holder(mute, pid)) == (__u32)pid;
-}
-
 void pl_mute_lift(struct pl_mute *mute, int pid)
 {
-    if (pl_mute_covers(mute, pid))
+    if (mute->table && pl_mute_pid(holder(mute, pid)) == (__u32)pid)
         __atomic_store_n(pl_mute_slot(mute->table, (__u32)pid), 0, __ATOMIC_SEQ_CST);
 }
 

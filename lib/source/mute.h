@@ -15,6 +15,7 @@ struct pl_cpu_ring;
 /* Zeroed, it mutes nothing yet. */
 struct pl_mute {
     bool expires; /* a process may come to match unreported, so it must be heard now and then */
+    int doubted;  /* the pid of a slice that may have been muted, and so may leave unsampled */
     /* Private. */
     struct pl_bpf *bpf;
     struct pl_mute_table *table;
@@ -32,8 +33,6 @@ struct pl_mute {
 void pl_mute_overhear(struct pl_mute *mute, int pid);
 /* What was known of this pid no longer holds. */
 void pl_mute_lift(struct pl_mute *mute, int pid);
-/* Whether its next switch may go unsampled. */
-bool pl_mute_covers(const struct pl_mute *mute, int pid);
 /* Call it after each drain of the rings. */
 void pl_mute_tend(struct pl_mute *mute, struct pl_cpu_ring **rings, size_t count, uint64_t now);
 void pl_mute_clear(struct pl_mute *mute);

@@ -70,15 +70,16 @@ static void choose_timing(struct engine *engine)
     uint64_t rate = strtoull(text, NULL, 10);
     engine->shortest_tick_ns = MAX(100 * PL_US, rate ? 2 * PL_SECOND / rate : 0);
     uint64_t tick = round_up(engine->shortest_tick_ns, every / ticks);
-    /* Alerts cannot wait for a slow tick, and in a pid namespace ticks are what proves idleness. */
+    /*
+     * Alerts cannot wait for a slow tick. Only ticks show a move to another cgroup, and in a pid
+     * namespace they are what proves idleness.
+     */
     bool may_slow = tick < SLOW_TICK && !config->prompt && !config->peek &&
-                    !engine->config.timeline.in_namespace && pl_doze_suits(config->plan);
+                    !engine->config.with_cgroups && !engine->config.timeline.in_namespace &&
+                    pl_doze_suits(config->plan);
     uint64_t slowest = may_slow ? round_up(SLOW_TICK, tick) : tick;
-    /* Time and switches are exact whatever the tick. */
-    if (may_slow && !config->plan->groups[0].count)
-        tick = slowest;
     engine->config.timeline.tick_ns = tick;
-    engine->config.timeline.slow_tick_ns = slowest > tick ? slowest : 0;
+    engine->config.timeline.slow_tick_ns = may_slow ? slowest : 0;
     /* Each turn on the PMU may lose one tick's counts. */
     uint64_t fast = MIN(MAX(pl_turn_ns() / TICKS_IN_A_TURN, FASTEST_FOR_TURNS), PL_MS);
     engine->config.fast_tick_ns = MIN(tick, MAX(fast, engine->shortest_tick_ns));
@@ -279,8 +280,9 @@ static void use(struct engine *engine, struct pl_cpu_ring *ring)
 
     ring->pending = false;
     if (record->type == PL_RECORD_SAMPLE) {
+        engine->mute.doubted = 0;
         pl_timeline_sample(ring->timeline, record);
-        if (!record->is_switch && pl_mute_covers(&engine->mute, record->pid))
+        if (record->pid > 0 && engine->mute.doubted == record->pid)
             pl_timeline_forget(ring->timeline);
     } else if (record->type == PL_RECORD_LOST) {
         pl_timeline_gap(ring->timeline);

@@ -111,6 +111,17 @@ def test_a_muted_process_is_counted_from_its_rename(lab):
     assert total(monitor.finish(), pid=pair.pid) == 23
 
 
+@pytest.mark.needs("two_cpus")
+def test_a_cpu_that_a_muted_process_has_left_gives_it_no_time_after_its_rename(lab):
+    pair, name = Pair(lab), lab.name("job")
+    monitor = lab.start(watch(process=name, events="task-clock", every="10ms"))
+    pair.until_muted(monitor)
+    monitor.pause()
+    pair.do(f"amid 0 20000 + nap 1 + pin {min(os.sched_getaffinity(0))} + name {name} + nap 400")
+    monitor.resume()
+    assert total(monitor.finish(), "task-clock", pid=pair.pid) < 10 * MS
+
+
 @pytest.mark.parametrize("way", ["pidfile", "user"])
 def test_a_muted_process_that_comes_to_match_unreported_is_found(lab, way):
     pair = Pair(lab)
@@ -160,6 +171,7 @@ def page_faults():
     return int(re.search(r"pgfault (\d+)", Path("/proc/vmstat").read_text())[1])
 
 
+@pytest.mark.quiet
 @pytest.mark.parametrize("events", [["page-faults"], ["cpu-migrations", "minor-faults", "page-faults"]])
 def test_rare_counts_fall_into_their_own_bins_while_ticks_are_slow(lab, events):
     """Counts ask for samples while it has a second counter of each, and a drain later ticks slow."""
@@ -189,3 +201,15 @@ def test_rare_counts_fall_into_their_own_bins_while_ticks_are_slow(lab, events):
         assert {ms: total(rows, event, mono_ns=(ms + 1) * MS) for ms in known} == known
         assert total(rows, event) == faults + 5000 * len(bursts) or "partial" in flags(rows)
     assert all(row["task-clock"] <= MS for row in rows)
+
+
+@pytest.mark.quiet
+def test_a_rename_ends_a_slice_while_ticks_are_slow(lab):
+    job = pinned_job(lab)
+    monitor = lab.start(watch(process=job.name + "*", per="name", events="task-clock", every="1ms"))
+    monitor.until(lambda: job.do("amid 0 10000") >= 0 and "doze" in tables(monitor), "BPF was loaded")
+    slow = time.monotonic_ns() + 600 * MS  # two drains later
+    monitor.writes(lambda rows: job.do("amid 0 10000") >= 0 and rows and rows[-1]["mono_ns"] > slow)
+    for _ in range(10):
+        job.do(f"amid 0 1500 + name {job.name}2 + nap 1 + name {job.name}")
+    assert 0 < total(monitor.finish(), "task-clock", name=job.name + "2") < 3 * MS
