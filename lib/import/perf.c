@@ -149,6 +149,12 @@ static uint64_t read_date(struct pl_span text)
                : 0;
 }
 
+/* perf's hint on freeing a counter. A mark may quote it. */
+static bool is_advice(struct pl_span line)
+{
+    return !pl_span_begins(line, "{") && pl_span_find(line, " > /proc/sys/kernel/nmi_watchdog");
+}
+
 int pl_perf_remark(struct pl_parser *parser, struct pl_span line, struct pl_error *error)
 {
     static const char started[] = "# started on ", clear[] = "\033[H\033[2J";
@@ -175,8 +181,7 @@ int pl_perf_remark(struct pl_parser *parser, struct pl_span line, struct pl_erro
     if (pl_span_begins(line, "#") && pl_span_find(line, " time ") && pl_span_find(line, " counts "))
         pl_parser_use(parser, pl_perf_text);
     /* A thread's name may start with # too. */
-    return !line.size || pl_span_is(line, "#") || pl_span_begins(line, "# ") ||
-                   pl_span_find(line, "/kernel/nmi_watchdog")
+    return !line.size || pl_span_is(line, "#") || pl_span_begins(line, "# ") || is_advice(line)
                ? PL_ITEM_NOTHING
                : PL_ITEM_ALIEN;
 }
