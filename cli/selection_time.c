@@ -62,7 +62,7 @@ static int parse_unix(const char *text, uint64_t *ns, struct pl_error *error)
         return 0;
     if (!forced && digits < UNIX_DIGITS)
         return pl_fail(error, EINVAL, "it has no unit; write %ss for seconds from the start", text);
-    if (whole >= INT64_MAX / unit)
+    if (whole >= (uint64_t)LAST_SECOND * (PL_SECOND / unit))
         return pl_fail(error, EINVAL, "it is too large for a Unix time");
     return 1;
 }
