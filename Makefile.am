@@ -165,5 +165,7 @@ EXTRA_DIST = $(BPF_CODE) lib/source/bpf_program.h autogen.sh $(PAGE_DIST) $(wild
 	.clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES) lib/event/tables.bin
 
+include tests/fuzz/fuzz.mk
+
 distclean-local:
 	rm -rf libperf
