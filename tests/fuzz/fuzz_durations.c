@@ -33,14 +33,15 @@ static long double split_number(const char *text, struct pl_buf *unit)
 static void try_duration(const char *text)
 {
     struct pl_buf unit = {0};
-    uint64_t ns, again, one;
+    uint64_t ns, again, one = 0;
 
     if (!SUCCEEDS(pl_parse_duration(text, &ns, &fuzz_error)))
         return;
     CHECK(SUCCEEDS(pl_parse_duration(pl_format_duration(ns).text, &again, &fuzz_error)));
     CHECK(again == ns);
     long double number = split_number(text, &unit);
-    CHECK(SUCCEEDS(pl_parse_duration(pl_buf_text(&unit), &one, &fuzz_error)));
+    /* Zero needs no unit. */
+    CHECK(!number || SUCCEEDS(pl_parse_duration(pl_buf_text(&unit), &one, &fuzz_error)));
     CHECK(is_near(ns, number * one, 0.5L));
     CHECK(cli_time_length(ns).text[0]);
     pl_buf_free(&unit);
