@@ -9,10 +9,12 @@
 #include "run/perf_script.h"
 #include "run/replay.h"
 #include "run/values.h"
+#include "source/ring_budget.h"
 
 enum {
     MOST_WATCHES = 1000,
     MOST_ALERTS = 10000,
+    MOST_ALERTS_IN_ALL = 100000,
     MOST_TIMERS = 1000
 };
 
@@ -144,7 +146,7 @@ static int fill_watch(struct pl_watch *watch)
     watch->totals = pl_batch_new(watch->schema.readings);
     bool ready = total && watch->totals && pl_batch_row(watch->totals, total);
     pl_identity_drop(total);
-    return ready ? 0 : pl_no_memory(error);
+    return ready && !pl_ring_budget_join(&watch->spec) ? 0 : pl_no_memory(error);
 }
 
 int pl_declare_spec(struct pmulua_session *session, struct pl_watch_spec *spec, const char *where,
@@ -195,7 +197,8 @@ int pl_declare_alert(struct pl_watch *watch, const struct pl_value *table)
     struct pl_error *error = &session->error;
 
     if (check_open(session) ||
-        check_room(session, watch->rule_count, MOST_ALERTS, "alerts for a watch"))
+        check_room(session, watch->rule_count, MOST_ALERTS, "alerts for a watch") ||
+        check_room(session, session->rule_count, MOST_ALERTS_IN_ALL, "alerts in all"))
         return -EINVAL;
     struct pl_rule *rule = calloc(1, sizeof(*rule)), **slot = NULL;
     if (!rule)
@@ -318,6 +321,7 @@ int pl_declare_end(struct pmulua_session *session, const char *path)
 
 void pl_watch_free(struct pl_watch *watch)
 {
+    pl_ring_budget_leave(&watch->spec);
     pl_head_free(watch->head);
     pl_source_close(watch->source);
     if (watch->sampling && watch->sampling->clear)

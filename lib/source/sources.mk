@@ -42,6 +42,8 @@ libpmulua_la_SOURCES += \
 	%D%/reading_thread.h \
 	%D%/record.c \
 	%D%/record.h \
+	%D%/ring_budget.c \
+	%D%/ring_budget.h \
 	%D%/scaling.c \
 	%D%/scaling.h \
 	%D%/source.c \

@@ -13,10 +13,10 @@
 #include "source/hotplug.h"
 #include "source/ledger.h"
 #include "source/mute.h"
+#include "source/ring_budget.h"
 #include "target/match.h"
 
 #define RING_BYTES ((size_t)4 << 20)
-#define ALL_RINGS_BYTES ((size_t)128 << 20)
 #define SMALLEST_RING_BYTES ((size_t)64 << 10)
 /* How long a CPU that is known to be busy may keep its bins open. */
 #define PATIENCE (250 * PL_MS)
@@ -138,19 +138,18 @@ static void close_rings(struct engine *engine)
 
 static int open_rings(struct engine *engine, struct pl_error *error)
 {
-    size_t wanted = RING_BYTES;
+    struct pl_ring_sizes sizes = pl_ring_budget_share(RING_BYTES, engine->cpus.count);
     int result = -ENOBUFS;
 
-    while (wanted * engine->cpus.count > ALL_RINGS_BYTES && wanted > RING_BYTES / 4)
-        wanted /= 2;
-    for (size_t bytes = wanted; result == -ENOBUFS && bytes >= SMALLEST_RING_BYTES; bytes /= 2) {
+    for (size_t bytes = sizes.allowed; result == -ENOBUFS && bytes >= SMALLEST_RING_BYTES;
+         bytes /= 2) {
         close_rings(engine);
         engine->config.bytes = bytes;
         result = 0;
         for (size_t i = 0; !result && i < engine->cpus.count; i++)
             result = add_ring(engine, (int)engine->cpus.items[i], error);
     }
-    if (!result && engine->config.bytes < MIN(wanted, RING_BYTES / 4))
+    if (!result && engine->config.bytes < MIN(sizes.fair, RING_BYTES / 4))
         pl_log(engine->source.config.log, PMULUA_WARNING,
                "%s: the limit on locked memory allows rings of only %zu KiB, which a busy CPU can "
                "overrun; raise ulimit -l, or grant CAP_IPC_LOCK",

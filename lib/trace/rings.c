@@ -9,10 +9,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "source/ring_budget.h"
 #include "target/procfs.h"
 #include "trace/bundle.h"
 
-#define ALL_RINGS_BYTES ((size_t)128 << 20)
 #define SMALLEST_RING_BYTES ((size_t)32 << 10)
 
 static struct perf_event_attr for_ring(struct perf_event_attr attr)
@@ -234,9 +234,7 @@ int pl_rings_open(struct pl_rings *rings, struct pl_error *error)
     /* A clock's tally may also hold missed periods, which its next sample stands for. */
     rings->knows_lost =
         rings->source->plan->events->items[0].class != PL_EVENT_CLOCK && kernel_knows_lost();
-    rings->bytes = rings->config->ring_bytes;
-    while (rings->bytes * cpus.count > ALL_RINGS_BYTES && rings->bytes > 1 << 20)
-        rings->bytes /= 2;
+    rings->bytes = pl_ring_budget_share(rings->config->ring_bytes, cpus.count).allowed;
     while (!result) {
         for (size_t i = 0; !result && i < cpus.count; i++)
             result = map_one(rings, (int)cpus.items[i], error);
