@@ -91,10 +91,23 @@ static const struct pl_key process_keys[] = {
     {0},
 };
 
+/* Each process is held against each filter, so a list of pids makes only one. */
+static struct pl_process_spec *filter_for(struct pl_target_spec *target,
+                                          const struct pl_value *value)
+{
+    struct pl_process_spec *last =
+        target->process_count ? &target->processes[target->process_count - 1] : NULL;
+
+    if (last && (value->type == PL_NUMBER || is_digits(value)) && last->pids.count &&
+        !last->children && !last->names.count && !last->cmdlines.count && !last->uids.count &&
+        !last->pidfiles.count && !last->excludes.count)
+        return last;
+    return PL_PUSH(target->processes, target->process_count);
+}
+
 static int add_process(void *field, const struct pl_value *value, struct pl_error *error)
 {
-    struct pl_target_spec *target = field;
-    struct pl_process_spec *process = PL_PUSH(target->processes, target->process_count);
+    struct pl_process_spec *process = filter_for(field, value);
 
     if (!process)
         return pl_no_memory(error);

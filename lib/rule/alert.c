@@ -25,6 +25,7 @@ struct state {
 /* Where each batch in the window began. */
 struct step {
     uint64_t first_slot, last_slot, start_ns;
+    uint64_t more; /* batches that followed it on time, so that a long window takes one step */
 };
 
 struct pl_alert {
@@ -36,7 +37,7 @@ struct pl_alert {
     struct pl_map states; /* by key */
     struct pl_map awake;  /* those whose state could change without a row */
     struct step *steps;   /* a ring of `slots` */
-    size_t first_step, step_count;
+    size_t first_step, step_count, batches;
     uint64_t lost_to; /* the slot after the last one with lost records */
     bool evaluated;
     bool stray; /* the unattributed counts would have fired it */
@@ -171,17 +172,45 @@ static bool weighs_strays(const struct pl_alert *alert)
     return alert->spec->above.given && !is_opaque(alert);
 }
 
-/* Moves the window on to end with `batch`, and describes its span as an empty batch. */
-static struct pl_batch slide(struct pl_alert *alert, const struct pl_batch *batch)
+static void drop_batch(struct pl_alert *alert)
 {
-    while (alert->step_count &&
-           (alert->step_count == alert->slots ||
-            alert->steps[alert->first_step].last_slot + alert->slots <= batch->last_slot)) {
+    struct step *step = &alert->steps[alert->first_step];
+
+    alert->batches--;
+    if (step->more) {
+        *step = (struct step){step->first_slot + 1, step->last_slot + 1,
+                              step->start_ns + alert->schema->every_ns, step->more - 1};
+    } else {
         alert->first_step = (alert->first_step + 1) % alert->slots;
         alert->step_count--;
     }
-    alert->steps[(alert->first_step + alert->step_count++) % alert->slots] =
-        (struct step){batch->first_slot, batch->last_slot, batch->start_ns};
+}
+
+static void add_batch(struct pl_alert *alert, const struct pl_batch *batch)
+{
+    size_t end = alert->first_step + alert->step_count;
+    struct step *last = &alert->steps[(end + alert->slots - 1) % alert->slots];
+
+    alert->batches++;
+    if (alert->step_count && batch->first_slot == last->first_slot + last->more + 1 &&
+        batch->last_slot == last->last_slot + last->more + 1 &&
+        batch->start_ns == last->start_ns + (last->more + 1) * alert->schema->every_ns) {
+        last->more++;
+    } else {
+        alert->steps[end % alert->slots] =
+            (struct step){batch->first_slot, batch->last_slot, batch->start_ns, 0};
+        alert->step_count++;
+    }
+}
+
+/* Moves the window on to end with `batch`, and describes its span as an empty batch. */
+static struct pl_batch slide(struct pl_alert *alert, const struct pl_batch *batch)
+{
+    while (alert->batches &&
+           (alert->batches == alert->slots ||
+            alert->steps[alert->first_step].last_slot + alert->slots <= batch->last_slot))
+        drop_batch(alert);
+    add_batch(alert, batch);
     if (batch->flags & PL_LOST)
         alert->lost_to = batch->last_slot + 1;
 
