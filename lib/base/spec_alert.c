@@ -5,6 +5,10 @@
 
 #include "base/spec.h"
 
+enum {
+    LONGEST_NAME = 4096
+};
+
 int pl_set_severity(void *field, const struct pl_value *value, struct pl_error *error)
 {
     static const char *const names[] = {"warning", "failure", NULL};
@@ -85,6 +89,8 @@ static int check_values(const struct pl_alert_spec *spec, const char *key, struc
 {
     const struct pl_quantity *limit = spec->above.given ? &spec->above : &spec->below;
 
+    if (spec->name && strlen(spec->name) > LONGEST_NAME)
+        return pl_fail(error, E2BIG, "name: the limit is %d bytes; shorten it", LONGEST_NAME);
     if (misfit(spec))
         return pl_fail(error, EINVAL, "%s means nothing beside %s; leave it out", misfit(spec),
                        key);

@@ -7,7 +7,8 @@
 #include "event/vendor.h"
 
 enum {
-    LONGEST_NAME = 127
+    LONGEST_NAME = 127,
+    MOST_NAMES = 10000
 };
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
@@ -60,6 +61,9 @@ static int check_name(const struct pl_event_names *names, const char *name, stru
                        "a name starts with a letter or _, and has at most %d letters, digits, "
                        "\"_\", \"-\" and \".\"",
                        LONGEST_NAME);
+    if (names->count >= MOST_NAMES)
+        return pl_fail(error, E2BIG, "the limit is %d names; put them in a file of events",
+                       MOST_NAMES);
     if (lookup(names, name))
         return pl_fail(error, EEXIST, "it is already defined; choose another name");
     if (pl_term_raw(name, &code))

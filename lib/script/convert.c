@@ -7,13 +7,14 @@
 #define OWNER "pmulua.value"
 enum {
     DEEPEST = 16,
-    MOST_VALUES = 100000
+    MOST_VALUES = 100000,
+    MOST_BYTES = 64 << 20
 };
 
 /* Made before anything is allocated, so that an error cannot leak it. */
 struct owner {
     struct pl_value value;
-    size_t count;
+    size_t count, bytes;
 };
 
 static int free_owner(lua_State *lua)
@@ -22,11 +23,24 @@ static int free_owner(lua_State *lua)
     return 0;
 }
 
-static char *copy_string(lua_State *lua, int index)
+/* Copies lie outside the script's own memory, and those made while it loads are kept. */
+static void charge(lua_State *lua, struct owner *owner, size_t bytes)
+{
+    struct pl_script *script = pl_script_of(lua);
+    size_t *spent = script->session->sealed ? &owner->bytes : &script->declared_bytes;
+
+    if (bytes > MOST_BYTES - *spent)
+        luaL_error(lua, "the limit is %d MiB of declarations; shorten their texts and lists",
+                   MOST_BYTES >> 20);
+    *spent += bytes;
+}
+
+static char *copy_string(lua_State *lua, struct owner *owner, int index)
 {
     size_t size;
     const char *text = lua_tolstring(lua, index, &size);
 
+    charge(lua, owner, size);
     if (strlen(text) != size)
         luaL_error(lua, "\"%s\" is followed by a NUL byte; remove it", text);
     char *copy = strdup(text);
@@ -48,7 +62,7 @@ static void add_item(lua_State *lua, struct owner *owner, struct pl_value *table
         return;
     }
     if (keyed)
-        item->key = copy_string(lua, -2);
+        item->key = copy_string(lua, owner, -2);
     convert(lua, owner, item, depth + 1);
     lua_pop(lua, 1);
 }
@@ -63,7 +77,7 @@ static void convert_table(lua_State *lua, struct owner *owner, struct pl_value *
     lua_Integer listed = 0;
 
     if (luaL_getmetafield(lua, -1, "__kind") != LUA_TNIL) {
-        table->kind = lua_type(lua, -1) == LUA_TSTRING ? copy_string(lua, -1) : NULL;
+        table->kind = lua_type(lua, -1) == LUA_TSTRING ? copy_string(lua, owner, -1) : NULL;
         lua_pop(lua, 1);
     }
     for (; lua_rawgeti(lua, -1, listed + 1) != LUA_TNIL; listed++)
@@ -93,6 +107,7 @@ static void convert(lua_State *lua, struct owner *owner, struct pl_value *value,
         luaL_error(lua, "tables nest more than %d deep, or one holds itself", DEEPEST);
     if (++owner->count > MOST_VALUES)
         luaL_error(lua, "the limit is %d values in one declaration", MOST_VALUES);
+    charge(lua, owner, sizeof(*value));
     luaL_checkstack(lua, 4, NULL);
     switch (lua_type(lua, -1)) {
     case LUA_TBOOLEAN:
@@ -105,7 +120,7 @@ static void convert(lua_State *lua, struct owner *owner, struct pl_value *value,
         break;
     case LUA_TSTRING:
         value->type = PL_STRING;
-        value->string = copy_string(lua, -1);
+        value->string = copy_string(lua, owner, -1);
         break;
     case LUA_TFUNCTION:
         value->type = PL_FUNCTION;

@@ -15,7 +15,7 @@ enum {
 struct pl_script {
     lua_State *lua;
     struct pmulua_session *session;
-    size_t bytes;
+    size_t bytes, declared_bytes;
     long instructions;    /* left for the outermost call */
     int depth;            /* of calls from C */
     bool exiting;         /* os.exit is unwinding the stack */
