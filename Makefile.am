@@ -143,7 +143,7 @@ include tests/unit/unit.mk
 endif
 
 .PHONY: bench
-bench: all tests/bin/workload$(EXEEXT)
+bench: all tests/bin/workload$(EXEEXT) tests/bin/rings$(EXEEXT)
 	$(PYTHON) -B $(srcdir)/bench/bench.py .
 
 ## Documents and examples
@@ -161,7 +161,7 @@ dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)
 EXTRA_DIST = $(BPF_CODE) lib/source/bpf_program.h autogen.sh $(PAGE_DIST) $(wildcard $(srcdir)/bench/*.py) \
 	lib/event/compile_tables.py lib/pmulua.map scripts tests/conftest.py tests/fixtures tests/hardware tests/lint tests/system \
 	tests/tools/client.c tests/tools/hot.c tests/tools/starve.c setup.cfg \
-	tests/tools/marked.c bench/pairs.c \
+	tests/tools/heap.c tests/tools/marked.c bench/pairs.c \
 	.clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES) lib/event/tables.bin
 

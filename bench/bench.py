@@ -12,10 +12,12 @@ from pathlib import Path
 
 import burden
 import cost
+import idle
 import latency
 import page
 import recording
 import regions
+import scale
 import startup
 import stream
 import top
@@ -24,7 +26,8 @@ from common import Bench
 
 BENCHMARKS = {"cost": cost.run, "latency": latency.run, "startup": startup.run,
               "recording": recording.run, "page": page.run, "stream": stream.run, "top": top.run,
-              "burden": burden.run, "regions": regions.run, "trace": trace.run}
+              "burden": burden.run, "regions": regions.run, "trace": trace.run,
+              "scale": scale.run, "idle": idle.run}
 
 
 def main() -> int:

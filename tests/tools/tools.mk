@@ -11,6 +11,13 @@ tests_bin_tape_LDADD = libimport.la libpmulua.la
 check_PROGRAMS += tests/bin/culprit
 tests_bin_culprit_SOURCES = tests/tools/culprit.c
 tests_bin_culprit_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
+check_PROGRAMS += tests/bin/rings
+tests_bin_rings_SOURCES = tests/tools/rings.c
+tests_bin_rings_LDADD = libpmulua.la
+tests_bin_rings_LDFLAGS = -Wl,--wrap=pl_probe_online_cpus \
+	-Wl,--wrap=pl_group_open,--wrap=pl_group_close,--wrap=pl_group_enable,--wrap=pl_group_read \
+	-Wl,--wrap=pl_group_fd,--wrap=pl_group_id,--wrap=pl_group_set_period,--wrap=pl_ring_map \
+	-Wl,--wrap=pl_ring_attach,--wrap=pl_ring_begin,--wrap=pl_ring_next,--wrap=pl_ring_end
 
 # A sanitizer's own page faults and system calls would spoil the known answers.
 KNOWN_ANSWERS = $(addprefix tests/bin/,workload$(EXEEXT) culprit$(EXEEXT)) \

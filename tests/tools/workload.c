@@ -374,6 +374,34 @@ static long children(struct task args)
     return 0;
 }
 
+static int crowd_gate[2];
+
+/* COUNT COMMAND...: forks that many children, which all run it at `go`. */
+static long crowd(struct task args)
+{
+    char none;
+
+    need(!pipe(crowd_gate), "pipe");
+    for (long i = number(args.words[0]); i > 0; i--) {
+        if (fork_child())
+            continue;
+        close(crowd_gate[1]);
+        if (read(crowd_gate[0], &none, 1) == 0)
+            run_command(args.words + 1, args.count - 1);
+        _exit(0);
+    }
+    return close(crowd_gate[0]);
+}
+
+/* COUNT: lets the crowd go, and waits for so many children. */
+static long go(struct task args)
+{
+    close(crowd_gate[1]);
+    for (long i = number(args.words[0]); i > 0; i--)
+        need(wait(NULL) > 0, "wait");
+    return 0;
+}
+
 /* COMMAND...: runs it in a child, and gives the page faults that the kernel says that took. */
 static long child(struct task args)
 {
@@ -492,7 +520,7 @@ static long run_command(char **words, int count)
         {"exec", execute, 1},    {"name", set_name, 1},     {"pin", pin, 1},
         {"user", set_user, 1},   {"exit", leave, 1},        {"hold", hold, 1},
         {"store", store, 2},     {"fetch", fetch, 2},       {"send", send_datagrams, 2},
-        {"amid", amid, 2},
+        {"amid", amid, 2},       {"crowd", crowd, 2},       {"go", go, 1},
     };
     char *own[MOST_WORDS + 1];
     static char plus[] = "+";
