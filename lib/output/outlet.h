@@ -29,7 +29,7 @@ struct pl_sink {
     const struct pl_log *log;
     const struct pl_run *run; /* or NULL */
     struct pl_sink_spec spec;
-    char *path;
+    char *path, *resolved;
     int base; /* the folder that a relative path starts from, since the host may leave it */
     bool opened, started, running;
     struct pl_buf header; /* the writer's, once it runs */

@@ -22,12 +22,35 @@ bool pl_path_is_stream(const char *path)
     return !strcmp(path, PL_STDOUT) || !strcmp(path, PL_STDERR);
 }
 
+/* The file need not exist, only its folder. */
+static void resolve(const char *path, char resolved[PATH_MAX])
+{
+    char copy[PATH_MAX], folder[PATH_MAX];
+    const char *slash = strrchr(path, '/');
+
+    if (!pl_path_is_stream(path) && realpath(path, resolved))
+        return;
+    snprintf(copy, sizeof(copy), "%s", path);
+    if (!pl_path_is_stream(path) && realpath(dirname(copy), folder))
+        snprintf(resolved, PATH_MAX, "%s/%s", folder, slash ? slash + 1 : path);
+    else
+        snprintf(resolved, PATH_MAX, "%s", path);
+}
+
 struct pl_sink *pl_sink_new(const struct pl_outlet *outlet, const struct pl_layout *layout,
                             const char *path, const struct pl_log *log)
 {
     struct pl_sink *sink = outlet->make();
+    char resolved[PATH_MAX];
 
-    if (!sink || !(sink->path = strdup(path))) {
+    if (!sink)
+        return NULL;
+    resolve(path, resolved);
+    sink->path = strdup(path);
+    sink->resolved = strdup(resolved);
+    if (!sink->path || !sink->resolved) {
+        free(sink->path);
+        free(sink->resolved);
         free(sink);
         return NULL;
     }
@@ -56,39 +79,36 @@ void pl_sink_free(struct pl_sink *sink)
     pl_buf_free(&sink->queued);
     pthread_mutex_destroy(&sink->lock);
     free(sink->path);
+    free(sink->resolved);
     free(sink);
 }
 
-/* The file need not exist, only its folder. */
-static void resolve(const char *path, char resolved[PATH_MAX])
+static bool is_at(const struct pl_sink *sink, const char *resolved)
 {
-    char copy[PATH_MAX], folder[PATH_MAX];
-    const char *slash = strrchr(path, '/');
-
-    if (!pl_path_is_stream(path) && realpath(path, resolved))
-        return;
-    snprintf(copy, sizeof(copy), "%s", path);
-    if (!pl_path_is_stream(path) && realpath(dirname(copy), folder))
-        snprintf(resolved, PATH_MAX, "%s/%s", folder, slash ? slash + 1 : path);
-    else
-        snprintf(resolved, PATH_MAX, "%s", path);
+    return !sink->outlet->remote && !strcmp(sink->resolved, resolved) &&
+           strcmp(resolved, "/dev/null");
 }
 
 bool pl_sink_has_path(const struct pl_sink *sink, const char *path)
 {
-    char ours[PATH_MAX], theirs[PATH_MAX];
+    char resolved[PATH_MAX];
 
-    if (sink->outlet->remote)
-        return false;
-    resolve(sink->path, ours);
-    resolve(path, theirs);
-    return !strcmp(ours, theirs) && strcmp(ours, "/dev/null");
+    resolve(path, resolved);
+    return is_at(sink, resolved);
 }
 
-bool pl_sink_leads_to(const struct pl_sink *sink, const struct pl_outlet *outlet, const char *path)
+struct pl_sink *pl_sink_find(struct pl_sink *const *sinks, size_t count,
+                             const struct pl_outlet *outlet, const char *path)
 {
-    return outlet->remote ? outlet == sink->outlet && !strcmp(sink->path, path)
-                          : pl_sink_has_path(sink, path);
+    char resolved[PATH_MAX];
+
+    resolve(path, resolved);
+    for (size_t i = 0; i < count; i++) {
+        if (outlet->remote ? outlet == sinks[i]->outlet && !strcmp(sinks[i]->path, path)
+                           : is_at(sinks[i], resolved))
+            return sinks[i];
+    }
+    return NULL;
 }
 
 const char *pl_sink_name(const struct pl_sink *sink)

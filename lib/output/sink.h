@@ -31,8 +31,9 @@ struct pl_sink *pl_sink_new(const struct pl_outlet *outlet, const struct pl_layo
 void pl_sink_free(struct pl_sink *sink);
 /* Whether both paths lead to one file, however they are spelled. */
 bool pl_sink_has_path(const struct pl_sink *sink, const char *path);
-/* The same, but for a kind of sink whose path may be a server's address. */
-bool pl_sink_leads_to(const struct pl_sink *sink, const struct pl_outlet *outlet, const char *path);
+/* The one that leads there, or NULL. For some outlets the path is a server's address. */
+struct pl_sink *pl_sink_find(struct pl_sink *const *sinks, size_t count,
+                             const struct pl_outlet *outlet, const char *path);
 const char *pl_sink_name(const struct pl_sink *sink);
 /* Adds the keys of one more output that leads here. Fails if they contradict another's. */
 int pl_sink_configure(struct pl_sink *sink, const struct pl_sink_spec *spec,

@@ -10,14 +10,15 @@
 #include "run/parts.h"
 #include "run/replay.h"
 
+enum {
+    MOST_SINKS = 2000, /* each has a thread and a buffer */
+    MOST_FEEDS = 20000
+};
+
 static struct pl_sink *find_sink(const struct pmulua_session *session,
                                  const struct pl_outlet *outlet, const char *path)
 {
-    for (size_t i = 0; i < session->sink_count; i++) {
-        if (pl_sink_leads_to(session->sinks[i], outlet, path))
-            return session->sinks[i];
-    }
-    return NULL;
+    return pl_sink_find(session->sinks, session->sink_count, outlet, path);
 }
 
 static struct pl_sink *sink_for(struct pmulua_session *session, const struct pl_format *format,
@@ -84,6 +85,22 @@ static int set_up(struct pl_watch *watch, struct pl_feed *feed, struct pl_error 
     return result;
 }
 
+static int check_room(const struct pmulua_session *session, struct pl_error *error)
+{
+    size_t feeds = 0;
+
+    for (size_t i = 0; i < session->watch_count; i++)
+        feeds += session->watches[i]->feed_count;
+    if (session->sink_count > MOST_SINKS)
+        return pl_fail(error, E2BIG, "the limit is %d files and sockets; let outputs share some",
+                       MOST_SINKS);
+    if (feeds > MOST_FEEDS)
+        return pl_fail(error, E2BIG,
+                       "the limit is %d outputs in all; a watch's pmu.jsonl carries all its alerts",
+                       MOST_FEEDS);
+    return 0;
+}
+
 static int add_feed(struct pl_watch *watch, const struct pl_output_spec *spec, const char *path,
                     bool notices_only)
 {
@@ -97,7 +114,9 @@ static int add_feed(struct pl_watch *watch, const struct pl_output_spec *spec, c
     feed->spec = spec;
     feed->output =
         (struct pl_output){format, sink, &watch->schema, spec, .notices_only = notices_only};
-    int result = set_up(watch, feed, &session->error);
+    int result = check_room(session, &session->error);
+    if (!result)
+        result = set_up(watch, feed, &session->error);
     if (result)
         pl_error_prefix(&session->error, "%s: ", watch->where);
     return result;

@@ -62,6 +62,17 @@ def test_while_loading(lab, script, limit, far, refusal):
         assert re.fullmatch(rf"pmulua: rules.lua:.*{refusal}.*\n", stderr), stderr
 
 
+@pytest.mark.parametrize("count, refusal", [("i", "2000 files and sockets"), ("i % 100", "20000 outputs")])
+def test_outputs(lab, count, refusal):
+    script = f"""for _ = 1, 3 do
+                   local outputs = {{}}
+                   for i = 1, 9000 do outputs[i] = pmu.jsonl("out" .. {count}) end
+                   pmu.watch {{ output = outputs }}
+                 end"""
+    assert f"the limit is {refusal}" in lab.run(script, under=CAPPED, status=2).stderr
+    assert not list(lab.folder.glob("out*"))
+
+
 def test_a_script_with_no_end(lab):
     assert "the limit for a script is 4 MiB" in lab.launch("/dev/zero", under=CAPPED).wait(2).stderr
 

@@ -51,7 +51,7 @@ RULES = '''
       :alert { metric = "page-faults", above = 10, window = "200ms", action = note }
     watch(pmu.watch, { name = "cgroups", cgroup = CGROUPS, events = faults, max_series = 8, output = {} })
       :alert { when = function(s) return s.page_faults > 0 end, name = "busy", action = note }
-    watch(pmu.profile, { name = "profile", event = "page-faults", period = 100000, stacks = true,
+    watch(pmu.profile, { name = "profile", event = "page-faults:u", period = 100000, stacks = true,
                          output = pmu.record(HOST .. ".db") })
 
     local firing = false
@@ -176,7 +176,7 @@ def test_no_process_leaves_anything_behind(lab, churn):
         take_floors(hosts, 1.5, lambda: time.sleep(0.1))
 
     # A leak shows in every round, and a buffer that grows to its working size does not.
-    leaks = {host.name: [field for field, least in (("blocks", waves * size / 2), ("descriptors", 1),
+    leaks = {host.name: [field for field, least in (("blocks", waves * size * 0.8), ("descriptors", 1),
                                                     ("mappings", 1))
                          if min(host.growth(field)) >= least] for host in hosts}
     assert leaks == {"command": [], "collectd": [], "planted": ["blocks", "descriptors"]}

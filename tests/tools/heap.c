@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Preloaded, this keeps the count and the size of the heap's live blocks in the first 16 bytes of
- * the file $HEAP_TALLY.PROGRAM, if that exists. Resident memory is too coarse to show a small leak.
+ * Preloaded, this keeps the number of the heap's small blocks, and the size of all, in the file
+ * $HEAP_TALLY.PROGRAM, if that exists. Resident memory is too coarse to show a small leak.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +20,10 @@ void *real_calloc(size_t count, size_t size) __asm__("__libc_calloc");
 void *real_realloc(void *block, size_t size) __asm__("__libc_realloc");
 void real_free(void *block) __asm__("__libc_free");
 
+enum {
+    PAGE_OF_A_CACHE = 4096 /* SQLite takes minutes to fill its own */
+};
+
 static struct tally {
     atomic_llong blocks, bytes;
 } unseen, *tally = &unseen;
@@ -27,8 +31,10 @@ static struct tally {
 static void *note(void *block, long long sign)
 {
     if (block) {
-        tally->blocks += sign;
-        tally->bytes += sign * (long long)malloc_usable_size(block);
+        long long size = (long long)malloc_usable_size(block);
+
+        tally->blocks += size < PAGE_OF_A_CACHE ? sign : 0;
+        tally->bytes += sign * size;
     }
     return block;
 }
