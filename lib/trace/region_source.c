@@ -16,6 +16,10 @@
 #include "source/bins.h"
 #include "trace/region_calls.h"
 
+_Static_assert(sizeof(struct pmulua_m_slot) == 234584 &&
+                   offsetof(struct pmulua_m_board, slots) == 8280 && PMULUA_M_THREADS == 1024,
+               "programs that were built with the markers hold this layout");
+
 /* The slots of threads that have ended are freed this often. */
 #define USUAL_PERIOD (20 * PL_MS)
 #define PROBED_PERIOD (5 * PL_MS)
