@@ -15,13 +15,7 @@
 #include "action/protocol.h"
 #include "base/clock.h"
 #include "base/file.h"
-
-/* Fields of /proc/PID/stat, as proc(5) numbers them. */
-enum {
-    STATE = 3,
-    PPID = 4,
-    START_TIME = 22
-};
+#include "target/procfs.h"
 
 struct target {
     int pid;
@@ -54,8 +48,9 @@ static int read_pidfile(const char *path, struct target *target, struct pl_error
         return pl_fail(error, EINVAL, "it is not a readable file");
     if (info.st_mode & S_IWOTH)
         return pl_fail(error, EPERM, "anyone may write to it; chmod o-w");
-    long pid = strtol(text, &end, 10);
-    if (end == text || !strchr(" \t\r\n", *end) || pid < 0 || pid > INT32_MAX)
+    const char *digits = pl_skip_bom(text);
+    long pid = strtol(digits, &end, 10);
+    if (end == digits || !strchr(" \t\r\n", *end) || pid < 0 || pid > INT32_MAX)
         return pl_fail(error, size ? EINVAL : ESRCH, "it holds no pid");
     /* File times lag by a tick, and some file systems keep whole seconds. */
     uint64_t written = (uint64_t)info.st_mtim.tv_sec * PL_SECOND + (uint64_t)info.st_mtim.tv_nsec +
@@ -98,24 +93,18 @@ static bool belongs_to(int pid, uid_t owner)
 /* With the pidfd open first, /proc shows its process or a later one, and never an earlier. */
 static int vet(const struct target *target, int pidfd, struct pl_error *error)
 {
-    static const char helper[] = "(" PL_HELPER_NAME ")";
-    uint64_t fields[START_TIME + 1] = {0};
-    char text[1024];
-
-    pl_file_read(text, sizeof(text), "/proc/%d/stat", target->pid);
-    char *name = strchr(text, '('), *at = strrchr(text, ')');
+    struct pl_proc_stat stat;
+    bool hidden = pl_proc_stat(target->pid, 0, &stat);
     bool owned = !target->owner || belongs_to(target->pid, target->owner);
+
     if (poll(&(struct pollfd){pidfd, POLLIN, 0}, 1, 0) == 1)
         return pl_fail(error, ESRCH, "it has exited");
-    if (!name || !at || strlen(at) < 4)
+    if (hidden)
         return pl_fail(error, EACCES, "/proc hides it, so there is no telling which process it is");
-    at += 3;
-    for (int field = STATE + 1; field <= START_TIME; field++)
-        fields[field] = strtoull(at, &at, 10);
-    if (fields[START_TIME] * (PL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) > target->started_by)
+    if (stat.start_ticks * (PL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) > target->started_by)
         return pl_fail(error, ESRCH, "its pid now belongs to a later process");
     /* By name, because in a daemon each script has a helper. */
-    if (fields[PPID] == (uint64_t)getpid() && !strncmp(name, helper, strlen(helper)))
+    if (stat.ppid == getpid() && !strcmp(stat.comm, PL_HELPER_NAME))
         return pl_fail(error, EPERM, "pmulua never signals itself");
     if (!owned)
         return pl_fail(error, EPERM, "the process does not belong to the file's owner");

@@ -17,6 +17,7 @@ libpmulua_la_SOURCES += \
 	%D%/libperf.h \
 	%D%/mute.c \
 	%D%/mute.h \
+	%D%/no_engine.c \
 	%D%/pace.c \
 	%D%/pace.h \
 	%D%/packing.c \

@@ -52,7 +52,7 @@ static void release(struct stride *stride)
 static void take_batch(void *context, struct pl_batch *batch)
 {
     struct stride *stride = context;
-    bool ends = (batch->last_slot + 1) / stride->steps > batch->first_slot / stride->steps;
+    bool ends = pl_batch_ends_interval(batch, stride->steps);
 
     batch->flags &= ~(unsigned)PL_LATE;
     if (stride->held) {

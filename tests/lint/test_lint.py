@@ -18,7 +18,8 @@ FILES = sorted(path.relative_to(SOURCE) for folder in FOLDERS
 
 # What each part of the library may include, besides itself and base.
 LAYERS = {
-    "base": [], "event": [], "target": [], "rule": [], "action": [],
+    "base": [], "event": [], "target": [], "rule": [],
+    "action": ["target"],
     "record": ["rule"],
     "output": ["record"],
     "import": ["record"],
