@@ -113,7 +113,7 @@ def test_to_a_pid_and_to_a_pidfile_that_appears_later(lab):
     job, first = lab.worker(), lab.worker("first")
     monitor = lab.start(rules(job, f"{kill_to(first.pid)}, {kill_to('late.pid')}", per="total"))
     second = lab.worker("second")
-    lab.write("late.pid", f"{second.pid}\n/var/lib/more lines\n")
+    lab.write("late.pid", f"\ufeff{second.pid}\r\n/var/lib/more lines\n")
     job.do("faults 1")
     assert first.process.wait(PATIENCE) == second.process.wait(PATIENCE) == -signal.SIGKILL
     assert is_untouched(job) and warnings(monitor.stop()) == []
