@@ -30,11 +30,6 @@ static void guard_draft(void)
     }
 }
 
-static bool same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static int check_inputs(const struct cli_outfile *out, const struct stat *info,
                         struct pl_tape *const *inputs, size_t count, struct pl_error *error)
 {
@@ -42,7 +37,7 @@ static int check_inputs(const struct cli_outfile *out, const struct stat *info,
     char real[PATH_MAX], path[PATH_MAX + 16];
     struct stat other;
 
-    if (S_ISREG(info->st_mode) && !fstat(STDIN_FILENO, &other) && same_file(info, &other) &&
+    if (S_ISREG(info->st_mode) && !fstat(STDIN_FILENO, &other) && pl_same_file(info, &other) &&
         (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
         return pl_fail(error, EINVAL,
                        "%.300s is the input, which would be lost; write to another file",
@@ -50,7 +45,7 @@ static int check_inputs(const struct cli_outfile *out, const struct stat *info,
     for (size_t i = 0; S_ISREG(info->st_mode) && i < count; i++) {
         for (size_t e = 0; e < PL_COUNT(endings) && realpath(inputs[i]->path, real); e++) {
             snprintf(path, sizeof(path), "%s%s", real, endings[e]);
-            if (!stat(path, &other) && same_file(info, &other))
+            if (!stat(path, &other) && pl_same_file(info, &other))
                 return pl_fail(error, EINVAL,
                                "%.300s is %sthe input %.300s, which would be lost; write to "
                                "another file",
@@ -127,7 +122,7 @@ int cli_outfile_open(struct cli_outfile *out, const char *path, struct pl_tape *
     if (result)
         return result;
     /* A stream of its own, so that its errors are told once. */
-    if (is_stdout || (exists && !fstat(STDOUT_FILENO, &standard) && same_file(&info, &standard)))
+    if (is_stdout || (exists && !fstat(STDOUT_FILENO, &standard) && pl_same_file(&info, &standard)))
         fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
     else if (exists && !S_ISREG(info.st_mode))
         fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);

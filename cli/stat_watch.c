@@ -95,20 +95,11 @@ static const char *find_conflict(const struct stat_options *options)
 
 static int add_ids(struct pl_ids *ids, const char *option, const char *text, struct pl_error *error)
 {
-    for (const char *at = text; *at >= '0' && *at <= '9'; at++) {
-        char *end;
-        unsigned long id = strtoul(at, &end, 10);
+    int result = pl_parse_pids(text, ids, error);
 
-        if (id < 1 || id > INT32_MAX || (*end && !strchr(", \n", *end)))
-            break;
-        if (pl_ids_add(ids, (unsigned)id))
-            return pl_no_memory(error);
-        if (!*end || !end[1])
-            return 0;
-        at = end;
-    }
-    return pl_fail(error, EINVAL, "%s: \"%.60s\" is not a list of ids; write one like 1234,5678",
-                   option, text);
+    if (result)
+        pl_error_prefix(error, "%s: ", option);
+    return result;
 }
 
 static int add_filter(struct pl_target_spec *target, const char *glob)

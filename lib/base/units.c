@@ -233,11 +233,11 @@ int pl_parse_pids(const char *text, struct pl_ids *pids, struct pl_error *error)
             break;
         if (pl_ids_add(pids, (unsigned)pid))
             return pl_no_memory(error);
-        if (!*end)
-            return 0;
-        /* pidof puts spaces between them, and pgrep newlines. */
+        /* pidof puts spaces between them, and pgrep a newline after each. */
         if (!strchr(", \n", *end))
             break;
+        if (!*end || !end[1])
+            return 0;
         at = end;
     }
     return pl_fail(error, EINVAL, "\"%.60s\" is not a list of pids; write one like 1234,5678",

@@ -5,9 +5,9 @@
 
 #include <poll.h>
 #include <stdatomic.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/thread.h"
 #include "output/sink.h"
 
@@ -60,11 +60,6 @@ static inline uint64_t pl_farewell_deadline(uint64_t ended_ns, uint64_t progress
     uint64_t idle = (progress_ns > ended_ns ? progress_ns : ended_ns) + PL_SECOND;
 
     return idle < ended_ns + 5 * PL_SECOND ? idle : ended_ns + 5 * PL_SECOND;
-}
-
-static inline bool pl_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 #endif

@@ -12,6 +12,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "base/file.h"
 
 #define STAMP "-YYYYMMDDThhmmss.uuuuuuZ"
 #define MILLION UINT64_C(1000000)
@@ -77,8 +78,7 @@ bool pl_rotation_are_kin(const char *a, const char *b)
 
     trace_back(a, names[0], &folders[0]);
     trace_back(b, names[1], &folders[1]);
-    return !strcmp(names[0], names[1]) && folders[0].st_dev == folders[1].st_dev &&
-           folders[0].st_ino == folders[1].st_ino;
+    return !strcmp(names[0], names[1]) && pl_same_file(&folders[0], &folders[1]);
 }
 
 static int compare_stamps(const void *a, const void *b)

@@ -85,7 +85,7 @@ static bool is_same_file(const char *a, const char *b)
 {
     struct stat x, y;
 
-    return !stat(a, &x) && !stat(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+    return !stat(a, &x) && !stat(b, &y) && pl_same_file(&x, &y);
 }
 
 static int describe(struct pl_probes *probes, const struct pl_source_config *config,

@@ -272,7 +272,7 @@ def test_without_privilege_there_is_no_false_zero(lab):
     ("--timeout 100 -I 10", 2, "does not go with -I"), ("-o x --log-fd 2", 2, "choose one"),
     ("--log-fd 77", 2, "not open"), ("-A true", 2, "add -a or -C"), ("--per-thread true", 2, "needs -p"),
     ("-a -G a -e cs", 2, '"a" has no event'), ("-a -e cs -G a,b", 2, '"b" has no event'),
-    ("-p 1x", 2, "not a list of ids"), ("-C 1-", 2, "-C: "), ("-e cache-mises true", 2, '"cache-misses"?'),
+    ("-p 1x", 2, "not a list of pids"), ("-C 1-", 2, "-C: "), ("-e cache-mises true", 2, '"cache-misses"?'),
     ("-e proc/rss/ true", 2, "only counters"), ("--emon -j", 2, "a form of its own"),
     ("--per-process -e user_time true", 2, "only for the command as a whole"),
     ("--control 3", 2, "takes fifo:"), ("--control fifo:none", 2, "mkfifo"),
