@@ -63,9 +63,11 @@ static void note_heading(struct pl_sink *sink, const char *text, size_t size)
 }
 
 /* With no text, it only sees to it that the file is in place and has its preface. */
-static void write_rows(struct pl_file_sink *file, const char *text, size_t size)
+static void write_rows(struct pl_sink *sink, const struct pl_buf *rows)
 {
-    struct pl_sink *sink = &file->sink;
+    struct pl_file_sink *file = (struct pl_file_sink *)sink;
+    const char *text = rows->data;
+    size_t size = rows->size;
     bool warned = false;
 
     while (!sink->closed) {
@@ -99,23 +101,11 @@ static void write_rows(struct pl_file_sink *file, const char *text, size_t size)
 static void run(struct pl_sink *sink)
 {
     struct pl_file_sink *file = (struct pl_file_sink *)sink;
-    struct pl_buf text = {0};
-    struct pollfd bell;
 
     if (file->fd < 0) /* a FIFO that had no reader */
         file->fd = openat(sink->base, sink->path, O_WRONLY | O_CLOEXEC);
-    write_rows(file, NULL, 0);
-    for (bool last = false; !last;) {
-        bool hung_up = atomic_exchange(&sink->hung_up, false);
-
-        last = pl_sink_fetch(sink, &text);
-        if (text.size || hung_up)
-            write_rows(file, text.data, text.size);
-        else if (!last)
-            pl_sink_wait(sink, &bell, 1, PL_NEVER);
-        sink->backlog -= text.size;
-    }
-    pl_buf_free(&text);
+    write_rows(sink, &(struct pl_buf){0});
+    pl_sink_serve(sink, write_rows);
 }
 
 const struct pl_outlet pl_file_outlet = {

@@ -49,6 +49,9 @@ bool pl_path_is_stream(const char *path);
 bool pl_sink_fetch(struct pl_sink *sink, struct pl_buf *text);
 /* Waits for the bell, the deadline or fds[1...]. It fills in fds[0]. */
 void pl_sink_wait(struct pl_sink *sink, struct pollfd *fds, size_t count, uint64_t deadline);
+/* Gives `take` each text that comes, and an empty one to reopen, until none will follow. */
+void pl_sink_serve(struct pl_sink *sink,
+                   void (*take)(struct pl_sink *sink, const struct pl_buf *text));
 void pl_sink_out_of_memory(struct pl_sink *sink);
 /* Waits a little before another try, or gives up if the run is over. It warns once. */
 void pl_sink_hold(struct pl_sink *sink, const char *cause, const char *until, bool *warned);

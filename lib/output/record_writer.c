@@ -196,9 +196,9 @@ static int prepare(struct pl_record_sink *record, bool has_rows, struct pl_error
                   : open_store(record, true, error);
 }
 
-static void write_messages(struct pl_record_sink *record, const struct pl_buf *text)
+static void write_messages(struct pl_sink *sink, const struct pl_buf *text)
 {
-    struct pl_sink *sink = &record->file.sink;
+    struct pl_record_sink *record = (struct pl_record_sink *)sink;
     struct pl_error error;
 
     for (bool warned = false; !sink->closed;) {
@@ -223,20 +223,8 @@ static void write_messages(struct pl_record_sink *record, const struct pl_buf *t
 static void run(struct pl_sink *sink)
 {
     struct pl_record_sink *record = (struct pl_record_sink *)sink;
-    struct pl_buf text = {0};
-    struct pollfd bell;
 
-    for (bool last = false; !last;) {
-        bool hung_up = atomic_exchange(&sink->hung_up, false);
-
-        last = pl_sink_fetch(sink, &text);
-        if (text.size || hung_up)
-            write_messages(record, &text);
-        else if (!last)
-            pl_sink_wait(sink, &bell, 1, PL_NEVER);
-        sink->backlog -= text.size;
-    }
-    pl_buf_free(&text);
+    pl_sink_serve(sink, write_messages);
     if (record->store && !pl_file_is_in_place(&record->file))
         leave(record);
     pl_store_close(record->store, !sink->lost);

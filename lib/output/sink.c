@@ -300,6 +300,25 @@ void pl_sink_wait(struct pl_sink *sink, struct pollfd *fds, size_t count, uint64
         pl_bell_quiet(sink->bell);
 }
 
+void pl_sink_serve(struct pl_sink *sink,
+                   void (*take)(struct pl_sink *sink, const struct pl_buf *text))
+{
+    struct pl_buf text = {0};
+    struct pollfd bell;
+
+    for (bool last = false; !last;) {
+        bool hung_up = atomic_exchange(&sink->hung_up, false);
+
+        last = pl_sink_fetch(sink, &text);
+        if (text.size || hung_up)
+            take(sink, &text);
+        else if (!last)
+            pl_sink_wait(sink, &bell, 1, PL_NEVER);
+        sink->backlog -= text.size;
+    }
+    pl_buf_free(&text);
+}
+
 uint64_t pl_sink_due(const struct pl_sink *sink)
 {
     return sink->running && sink->text.size ? sink->flush_ns : PL_NEVER;

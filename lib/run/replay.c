@@ -95,7 +95,7 @@ int pl_replay_vet(const struct pl_replay *replay, const struct pl_action_spec *a
     /* A container may have numbered its processes otherwise. */
     pl_file_read(name, sizeof(name), "/proc/%d/task/%d/comm", who->pid,
                  who->tid > 0 ? who->tid : who->pid);
-    size_t size = (size_t)pl_minus(strlen(name), name[0] && name[strlen(name) - 1] == '\n');
+    size_t size = strlen(name);
     if (size && who->name[0] &&
         (strncmp(name, who->name, size) || (size < PL_COMM_BYTES && who->name[size])))
         return pl_fail(error, ESRCH,

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "output/rotation.h"
 #include "run/replay_head.h"
 
@@ -152,8 +153,7 @@ static bool is_file(const char *path, const char *suffix, const struct stat *fil
     struct stat info;
 
     snprintf(whole, sizeof(whole), "%s%s", path, suffix);
-    return !stat(whole, &info) && S_ISREG(info.st_mode) && info.st_dev == file->st_dev &&
-           info.st_ino == file->st_ino;
+    return !stat(whole, &info) && S_ISREG(info.st_mode) && pl_same_file(&info, file);
 }
 
 /* By any name, and with the files that SQLite keeps beside it. */
