@@ -2,7 +2,7 @@
 # The builds of scripts/test, and the order of its parts. That sets source, with_itt and as_tester.
 
 # Those in which threads hand each other data.
-THREADED=(tests/unit tests/system/test_{sanitizers,counts,alerts,actions,lua,outputs,rotation,record}.py
+THREADED=(tests/system/test_{sanitizers,counts,alerts,actions,lua,outputs,rotation,record}.py
     tests/system/test_{readings,capture,triggers,socket,graphite,regions,thrift,trace,library}.py
     tests/system/test_{collectd,collectd_survival,perf_script}.py)
 # What every whole run repeats under ASan and UBSan.
@@ -53,9 +53,10 @@ idly() {
     idlers[$1]=$!
 }
 
-# await NAME: shows what it printed, and gives its status.
+# await NAME: stops its session from yielding, shows what it printed, and gives its status.
 await() {
     local status=0
+    { echo 0 >"/proc/${idlers[$1]}/autogroup"; } 2>/dev/null || true
     wait "${idlers[$1]}" || status=$?
     unset "idlers[$1]"
     cat "$logs/$1"
@@ -86,11 +87,13 @@ run_everything() {
 
     idly guests rig_build "$source" "$source/build/test"
     idly asan build_kind asan
+    idly fuzzers quietly make -C "$source/build/test" fuzzers
     idly lint run_pytest test "$tally" tests/lint
     part "unit and system tests" run_pytest test "$tally" tests/unit tests/system -m "not quiet"
     part "the guests' build" await guests
     part "the sanitized build" await asan
     part "sanitized tests" run_pytest asan "$tally" "${SLICE[@]}" -m "not quiet"
+    part "the fuzzers' build" await fuzzers
     part "linters" await lint
     part "tests that need a quiet machine" run_pytest test "$tally" tests/system -m quiet
     part "the other tests" run_pytest test "$tally" --ignore=tests/{unit,system,lint}

@@ -3,7 +3,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -46,25 +45,28 @@ class Popen(subprocess.Popen):
         super().__init__(*args, env=env, **more)
 
 
-def preloaded():
-    """The start of a command that runs a plain program with the runtime, which a sanitized plugin needs.
-    LD_PRELOAD would reach that program's children too."""
-    if not KIND:
-        return []
+def preload():
+    """The LD_PRELOAD with which a plain program can load a sanitized plugin. Its children do without,
+    and it unloads nothing, so that a report at its exit can name the plugin."""
+    forget = folder / "forget.so"
+    if not forget.exists():
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", forget, "-xc", "-"], check=True, input=b"""
+            #include <stdlib.h>
+            __attribute__((constructor)) static void forget(void) { unsetenv("LD_PRELOAD"); }
+            int dlclose(void *handle) { return 0; }""")
     libraries = subprocess.check_output(["ldd", PMULUA], text=True)
-    return [re.search(r"^\s*(/\S*/ld-\S+)", libraries, re.M)[1],
-            "--preload", re.search(r"=> (\S*/lib[at]san\.\S+)", libraries)[1]]
+    return re.search(r"=> (\S*/lib[at]san\.\S+)", libraries)[1] + f":{forget}"
 
 
 def wrap_hosts():
     """Puts a collectd and a perf that can load the plugins first on the path."""
     path = os.environ.setdefault("PMULUA_PLAIN_PATH", f"{os.environ['PATH']}:/usr/sbin")
-    start = shlex.join(preloaded())
+    start = f'LD_PRELOAD="$LD_PRELOAD:{preload()}" exec'
     (folder / "bin").mkdir()
     for name, script in {
-        "collectd": 'exec {start} {real} "$@"',
+        "collectd": '{start} {real} "$@"',
         # perf frees little before it exits, and its frames are in the plugin's stacks too.
-        "perf": 'case "$*" in *--dlfilter*) LSAN_OPTIONS=detect_leaks=0 exec {start} {real} "$@"; esac\n'
+        "perf": 'case "$*" in *--dlfilter*) LSAN_OPTIONS=detect_leaks=0 {start} {real} "$@"; esac\n'
                 'exec {real} "$@"',
     }.items():
         if real := shutil.which(name, path=path):

@@ -13,6 +13,7 @@ from acting import SAY, children, helper_of, make, rules, status, warnings
 from collectd import Collectd, needs_collectd
 from hook import serve  # noqa: F401
 from lab import Code, total, until, watch
+from sanitizers import KIND as SANITIZED
 
 pytestmark = pytest.mark.needs("own_processes")
 NOTE = 'echo "$PMULUA_ALERT $PMULUA_STATE $PMULUA_MONO_NS" >>notes'
@@ -148,9 +149,10 @@ def test_flapping_takes_bounded_memory_and_every_alert_is_accounted_for(lab, hel
             flap(job, monitor)
             job.kill()
             # 60,000 requests are over 30 MB.
-            assert int(status(monitor.pid, "VmRSS")) - before < 20_000
+            assert int(status(monitor.pid, "VmRSS")) - before < 20_000 or SANITIZED
         monitor.says("too many alerts are waiting for it")
-        assert int(status(helper, "VmHWM")) < 10_000 and len(children(helper)) <= 8
+        assert int(status(helper, "VmHWM")) < 10_000 or SANITIZED
+        assert len(children(helper)) <= 8
     told = int(monitor.stop().stdout.split()[-1])
     assert len(notes(lab)) + failures(monitor) == told
     times = {}
@@ -170,10 +172,16 @@ def test_an_alert_that_flaps_gives_way_and_its_last_state_arrives(lab):
         other.do("faults 1")
         monitor.says("firing")
         job.kill()
-    until(lambda: "busy firing" in lab.read("notes"), "the other alert")
+    helper = helper_of(monitor.pid)
+
+    def all_arrived():
+        last = {name: state for name, state, _ in notes(lab)}
+        return last == {"busy": "firing", **{f"a{i}": "cleared" for i in range(1, 21)}}
+
+    # A stop gives the programs that still wait only so long.
+    until(lambda: all_arrived() and status(helper, "State") == "S" and not children(helper), "the last")
     monitor.stop()
-    last = {name: state for name, state, _ in notes(lab)}
-    assert last == {"busy": "firing", **{f"a{i}": "cleared" for i in range(1, 21)}}
+    assert all_arrived()
 
 
 def test_a_clearing_waits_for_its_firing_even_in_another_program(lab):

@@ -246,6 +246,7 @@ def test_errors(client, steps, code, message):
     assert error["code"] == code and message in error["text"]
 
 
+@pytest.mark.unsanitized("the program replaces malloc")
 def test_every_failed_allocation_is_an_error_and_leaks_nothing(lab, tmp_path):
     refusals = output(build(SOURCE / "tests/tools/starve.c", tmp_path), cwd=lab.folder)
     assert re.fullmatch(r"\d+\n", refusals) and int(refusals) > 50, refusals

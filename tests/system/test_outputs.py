@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """CSV, JSON Lines and the table."""
 
-import os
 import re
-import subprocess
 import time
 from pathlib import Path
 
@@ -95,12 +93,10 @@ def test_a_hostile_name_stays_text(lab, name, in_csv, in_json, in_table):
     assert lab.read("out.txt").split("\n")[1].split()[2] == in_table
 
 
-def test_numbers_do_not_depend_on_the_locale(lab):
-    subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", lab.folder / "de_DE.UTF-8"],
-                   check=True)
+def test_numbers_do_not_depend_on_the_locale(lab, german):
     metrics = Code("{ a = function() return 3 / 2 end, b = function() return 3 / 2e9 end }")
-    lab.run('assert(os.setlocale "")\n' + watch(metrics=metrics, every="1.5s", output=ALL),
-            "--", "true", env={**os.environ, "LOCPATH": str(lab.folder), "LC_ALL": "de_DE.UTF-8"})
+    lab.run('assert(os.setlocale "" and ("%.1f"):format(1.5) == "1,5")\n'
+            + watch(metrics=metrics, every="1.5s", output=ALL), "--", "true", env=german)
     for row in lab.rows()[0], lab.lines()[1]:
         assert (row["a"], row["b"]) == (1.5, 1.5e-9)
 

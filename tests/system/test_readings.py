@@ -136,6 +136,7 @@ def test_disk_bytes_are_exact_and_each_processes_own(lab, disk, engine, every):
 
 
 @pytest.mark.needs("all_processes")
+@pytest.mark.quiet
 def test_bytes_land_in_the_bin_of_their_time_though_the_bin_is_written_later(lab, disk):
     job = lab.worker()
     monitor = lab.start(readings("cpu", WRITE, process=job.pid))

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from lab import (BUILD, NOBODY, PMULUA, SOURCE, STAGE, Code, alert, flags, lua, paranoia, parse_csv, pick,
+from lab import (NOBODY, PMULUA, SOURCE, STAGE, Code, alert, flags, lua, paranoia, parse_csv, pick,
                  total)
+from sanitizers import KIND as SANITIZED, MAKEFILE, preload
 
 pytestmark = pytest.mark.needs("own_processes")
 # For one thread: calls, total, least, most.
@@ -105,15 +106,18 @@ def test_cpp_without_privilege_and_behind_a_parent_that_closes_descriptors(lab):
 
 
 def test_itt_tasks(lab):
-    makefile = (BUILD / "Makefile").read_text()
-    if re.search(r"^CFLAGS = .*-fsanitize=\S*address", makefile, re.M):
-        pytest.skip("a plain program cannot load a collector that was built with AddressSanitizer")
-    include = Path(re.search(r"^ITT_INCLUDE = (.*)", makefile, re.M)[1])
+    include = Path(re.search(r"^ITT_INCLUDE = (.*)", MAKEFILE, re.M)[1])
     client = include.parent / "lib/libittnotify.a"
     if not client.exists() or not (STAGE / "libexec/pmulua/pmulua-itt.so").exists():
         pytest.skip("ITT's client library was not found; scripts/test installs it with micromamba")
-    lab.run(regions(build(lab.folder, ["cc", "-DWITH_ITT", "-isystem", include], client, "-ldl"), "nest"))
-    assert_known(lab.rows())
+    program = build(lab.folder, ["cc", "-DWITH_ITT", "-isystem", include], client, "-ldl")
+    if SANITIZED:  # its runtime takes page faults of its own
+        lab.run(regions("env", f"LD_PRELOAD={preload()}", program, "nest"))
+        assert {name: total(lab.rows(), "calls", name=name) for name in KNOWN} == {
+            name: 4 * known[0] for name, known in KNOWN.items()}
+    else:
+        lab.run(regions(program, "nest"))
+        assert_known(lab.rows())
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from lab import NOBODY, PATIENCE, Code, both_engines, pick, total, watch
+from sanitizers import KIND as SANITIZED
 
 pytestmark = pytest.mark.needs("own_processes")
 SOCKET = Code('pmu.socket "live.sock"')
@@ -145,7 +146,7 @@ def test_those_that_stall_are_told_what_they_lost_and_cost_the_others_nothing(la
     job.do("faults 100")
     monitor.until(lambda: size().st_size > 10 << 20, "the backlog to overflow")
     monitor.says(f"the subscriber with pid {os.getpid()} is not keeping up")
-    assert peak_memory(monitor) < 80 << 20  # a backlog each would be twice that
+    assert peak_memory(monitor) < 80 << 20 or SANITIZED  # a backlog each would be twice that
     readers[1].start()
     monitor.stop()
     for reader in readers:

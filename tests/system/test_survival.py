@@ -55,6 +55,7 @@ def test_an_overrun_ring_is_flagged_and_its_counts_are_unattributed(lab):
 
 @both_engines
 @pytest.mark.needs("breakpoints")
+@pytest.mark.quiet
 def test_an_output_that_nobody_reads_for_a_while(lab, engine):
     job = lab.worker()
     wide = {f"a_long_name_for_column_{i}": "page-faults" for i in range(40)}
@@ -74,6 +75,7 @@ def test_an_output_that_nobody_reads_for_a_while(lab, engine):
 
 
 @both_engines
+@pytest.mark.quiet
 def test_a_script_that_cannot_keep_up(lab, engine):
     job = lab.worker()
     os.mkfifo(lab.folder / "gate")

@@ -239,6 +239,7 @@ def test_it_ends_when_the_terminal_goes_away(lab):
 
 
 @pytest.mark.needs("all_processes")
+@pytest.mark.unsanitized("it holds on to freed memory")
 def test_memory_stays_bounded_under_churn(lab):
     job = lab.worker()
     top = Top(lab, "-t", "-f", job.name)

@@ -25,11 +25,15 @@ class Program(pytest.File):
                               env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"})
         cases = re.findall(r"^(ok|not ok) \d+ - (.*)$", done.stdout, re.MULTILINE)
         reports = take_reports()
-        if reports or not cases or (done.returncode and all(verdict == "ok" for verdict, _ in cases)):
+        cases += [("skip", name) for name in re.findall(r"^not ok \d+ # SKIP (.*)$", done.stdout, re.M)]
+        if reports or not cases or (done.returncode and all(verdict != "not ok" for verdict, _ in cases)):
             cases.append(("not ok", "exit status"))
         for verdict, name in cases:
             case = Case.from_parent(self, name=name)
-            case.failure = None if verdict == "ok" else done.stdout + done.stderr + reports
+            case.failure = done.stdout + done.stderr + reports if verdict == "not ok" else None
+            if verdict == "skip":
+                said = re.search(rf"(.*)\n.* # SKIP {name}$", done.stdout, re.M)[1]
+                case.add_marker(pytest.mark.skip(reason=said))
             yield case
 
 
