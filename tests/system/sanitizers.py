@@ -32,7 +32,7 @@ def options():
         "LSAN_OPTIONS": f"suppressions={folder}/leaks.txt:print_suppressions=0",
         # GCC's UBSan writes to stderr whatever it is told. Its abort makes ASan log the stack.
         "UBSAN_OPTIONS": f"{common}:halt_on_error=1:abort_on_error=1:print_summary=1:report_error_type=1",
-        "TSAN_OPTIONS": f"{common}:suppressions={folder}/races.txt:atexit_sleep_ms=0:second_deadlock_stack=1",
+        "TSAN_OPTIONS": f"{common}:suppressions={folder}/races.txt:atexit_sleep_ms=0:halt_on_error=1",
     }
 
 
@@ -46,16 +46,13 @@ class Popen(subprocess.Popen):
 
 
 def preload():
-    """The LD_PRELOAD with which a plain program can load a sanitized plugin. Its children do without,
-    and it unloads nothing, so that a report at its exit can name the plugin."""
-    forget = folder / "forget.so"
-    if not forget.exists():
-        subprocess.run(["cc", "-shared", "-fPIC", "-o", forget, "-xc", "-"], check=True, input=b"""
-            #include <stdlib.h>
-            __attribute__((constructor)) static void forget(void) { unsetenv("LD_PRELOAD"); }
-            int dlclose(void *handle) { return 0; }""")
+    """The LD_PRELOAD with which a plain program can load a sanitized plugin."""
+    shim = folder / "host.so"
+    if not shim.exists():
+        subprocess.check_call(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", shim,
+                               SOURCE / "tests/tools/host.c"])
     libraries = subprocess.check_output(["ldd", PMULUA], text=True)
-    return re.search(r"=> (\S*/lib[at]san\.\S+)", libraries)[1] + f":{forget}"
+    return re.search(r"=> (\S*/lib[at]san\.\S+)", libraries)[1] + f":{shim}"
 
 
 def wrap_hosts():
