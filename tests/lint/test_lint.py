@@ -114,6 +114,8 @@ def test_includes_point_one_way():
             folder = name.split("/")[0]
             if (layer and folder in LAYERS and folder not in (layer, "base", *LAYERS[layer])
                     or name in ("lua.h", "lauxlib.h", "lualib.h") and layer != "script"
+                    or name == "run/parts.h" and layer != "run" and path.parts[0] != "tests"
+                    or path.parent.name == "collectd" and folder in LAYERS and folder != "base"
                     or folder in ("perf", "internal") and path.name not in ("libperf.c", "dlfilter.c")):
                 wrong.append(f"{path} includes {name}")
     assert wrong == []
