@@ -140,6 +140,8 @@ static int read_row(struct pl_parser *parser, const struct pl_span *names, size_
         return status;
     if (!status || item->end_ns >= PL_LATEST_NS || item->duration_ns > item->end_ns)
         return pl_parser_damage(parser, "its time or mono_ns is not a time", line);
+    if (!item->duration_ns)
+        return pl_parser_damage(parser, "its duration_ns is 0, so it has no rate", line);
     if (!read_coverage(parser, parts[PL_ROLE_COVERAGE]))
         return pl_parser_damage(parser, "its coverage is not from 0 to 1", line);
     if (!read_flags(parts[PL_ROLE_FLAGS], &item->flags))
