@@ -113,9 +113,8 @@ void fuzz_one(char *text, size_t size)
     struct pl_entry entry;
     int more = 1;
 
-    (void)size;
     if (!SUCCEEDS(pl_recording_open(path, &tape, &fuzz_error))) {
-        CHECK(text[0] && strstr(fuzz_error.text, path));
+        CHECK(size && strstr(fuzz_error.text, path));
         return;
     }
     for (int i = 0; i < MOST_ENTRIES; i++) {
