@@ -82,6 +82,7 @@ def test_every_kind_of_alert_comes_again(lab, engine):
 
 
 @both_engines
+@pytest.mark.quiet  # a replay allows the live run 100 ms to obey a trigger
 def test_triggers_come_again(lab, engine):
     job = lab.program()
     common = dict(engine=engine, every="2ms", output=BOTH)
