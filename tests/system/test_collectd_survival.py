@@ -21,6 +21,11 @@ UNSTOPPABLE = {
 }
 
 
+@pytest.fixture(autouse=True)
+def nobody_joins_an_abandoned_script(monkeypatch):
+    monkeypatch.setenv("TSAN_OPTIONS", "report_thread_leaks=0")
+
+
 class Scene:
     """A daemon with these scripts, and after them a good one."""
 

@@ -28,7 +28,8 @@ def test(fault):
     subprocess.run(["./planted", fault], env={{}}, stderr=subprocess.DEVNULL, user={os.geteuid() or NOBODY})
 """)
     said = subprocess.run([sys.executable, "-m", "pytest", "-p", "sanitizers"], cwd=lab.folder, text=True,
-                          env={**os.environ, "PYTHONPATH": str(SOURCE / "tests/system")},
+                          env={**os.environ, "PYTHONPATH": str(SOURCE / "tests/system"),
+                               "PYTEST_ADDOPTS": ""},
                           stdout=subprocess.PIPE, timeout=PATIENCE).stdout
     failures = dict(re.findall(r"^_+ test\[(\w+)\] _+$(.*?)(?=^_+ test|\Z)", said, re.M | re.S))
     assert failures.keys() == FAULTS[KIND].keys() and " 1 passed" in said, said
