@@ -286,6 +286,8 @@ static void review(struct pl_ledger *ledger, struct pl_process *process, uint64_
     else if (!per_thread)
         present(ledger, process, NULL, time);
     LIST_FOREACH(thread, &process->threads, siblings) {
+        /* It may have exited already, and a row after the exit's would bring it back for good. */
+        thread->last_ns = MAX(thread->last_ns, time);
         if (!process->matched) {
             end_rows(ledger, thread->data, time, 0);
             continue;

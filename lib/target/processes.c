@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "target/pidfile.h"
 
 enum {
     REVISITS_AT_ONCE = 32,
@@ -16,14 +16,14 @@ enum {
 
 struct pl_processes {
     struct pl_processes_config config;
-    struct pl_map by_pid;        /* those that are not gone */
-    struct pl_map all, changed;  /* by address */
-    struct pl_ids *pidfile_pids; /* for each filter */
-    struct pl_ids named_pids;    /* those that the target names and that are not removed yet */
+    struct pl_map by_pid;         /* those that are not gone */
+    struct pl_map all, changed;   /* by address */
+    struct pl_pidfile **pidfiles; /* a list for each filter */
+    struct pl_ids named_pids;     /* those that the target names and that are not removed yet */
     struct pl_ids listing;
     uint64_t pidfiles_due_ns;
     int self;
-    bool starting, needs_cmdline, needs_uid;
+    bool starting, needs_cmdline, needs_uid, needs_parent;
 };
 
 /* What a launched command hands down to its children. */
@@ -42,6 +42,19 @@ static void mark_gone(struct pl_processes *table, struct pl_process *process)
     mark_changed(table, process);
 }
 
+static bool passes(const struct pl_processes *table, size_t filter,
+                   const struct pl_process *process)
+{
+    const struct pl_process_spec *spec = &table->config.target->processes[filter];
+    unsigned pid = (unsigned)process->facts.pid;
+    struct pl_ids named = {&pid, 0};
+
+    for (size_t i = 0; i < spec->pidfiles.count; i++)
+        named.count |= pl_pidfile_names(&table->pidfiles[filter][i], process->facts.pid,
+                                        process->born_ns, process->start_ticks);
+    return pl_match(spec, &named, &process->facts);
+}
+
 static void rematch(struct pl_processes *table, struct pl_process *process)
 {
     const struct pl_target_spec *target = table->config.target;
@@ -54,7 +67,7 @@ static void rematch(struct pl_processes *table, struct pl_process *process)
         passes_on = &whole_tree;
     }
     for (size_t i = 0; i < target->process_count; i++) {
-        if (!pl_match(&target->processes[i], &table->pidfile_pids[i], &process->facts))
+        if (!passes(table, i, process))
             continue;
         matched = true;
         if (target->processes[i].children)
@@ -236,6 +249,20 @@ void pl_processes_rename(struct pl_processes *table, struct pl_process *process,
     rematch(table, process);
 }
 
+struct pl_process *pl_processes_infer(struct pl_processes *table, int pid, const char *comm,
+                                      uint64_t time)
+{
+    struct pl_process *process = pl_processes_fork(table, pid, 0, time);
+
+    if (!process)
+        return NULL;
+    pl_processes_rename(table, process, comm, true, time);
+    if (process->matched || !(table->needs_parent || table->needs_cmdline || table->needs_uid))
+        return process;
+    pl_processes_remove(table, process);
+    return NULL;
+}
+
 static void refresh(struct pl_processes *table, struct pl_process *process, uint64_t now,
                     bool names)
 {
@@ -303,14 +330,12 @@ void pl_processes_scan(struct pl_processes *table, uint64_t now, bool names)
         pl_processes_load(table, (int)table->listing.items[i], now);
 }
 
-static void rematch_pids(struct pl_processes *table, const struct pl_ids *pids)
+static void rematch_pid(struct pl_processes *table, int pid)
 {
-    for (size_t i = 0; i < pids->count; i++) {
-        struct pl_process *process = pl_processes_find(table, (int)pids->items[i]);
+    struct pl_process *process = pl_processes_find(table, pid);
 
-        if (process)
-            rematch(table, process);
-    }
+    if (process)
+        rematch(table, process);
 }
 
 void pl_processes_follow_pidfiles(struct pl_processes *table, uint64_t now)
@@ -322,23 +347,16 @@ void pl_processes_follow_pidfiles(struct pl_processes *table, uint64_t now)
     table->pidfiles_due_ns = now + PIDFILE_PERIOD;
     for (size_t i = 0; i < target->process_count; i++) {
         const struct pl_strings *paths = &target->processes[i].pidfiles;
-        struct pl_ids old = table->pidfile_pids[i], pids = {0};
 
         for (size_t j = 0; j < paths->count; j++) {
-            char text[64];
+            struct pl_pidfile *file = &table->pidfiles[i][j];
+            int old = file->pid;
 
-            pl_file_read(text, sizeof(text), "%s", paths->items[j]);
-            long pid = strtol(pl_skip_bom(text), NULL, 10);
-            if (pid > 0 && pid <= INT32_MAX)
-                pl_ids_add(&pids, (unsigned)pid);
+            if (!pl_pidfile_read(file, paths->items[j]))
+                continue;
+            rematch_pid(table, old);
+            rematch_pid(table, file->pid);
         }
-        /* A daemon removes or empties its file before it exits: follow it to the end. */
-        if (!pids.count)
-            continue;
-        table->pidfile_pids[i] = pids;
-        rematch_pids(table, &old);
-        rematch_pids(table, &pids);
-        pl_ids_clear(&old);
     }
 }
 
@@ -407,10 +425,16 @@ int pl_processes_new(const struct pl_processes_config *config, const struct pl_l
         return pl_no_memory(error);
     table->config = *config;
     table->self = getpid();
-    table->pidfile_pids = calloc(target->process_count + 1, sizeof(*table->pidfile_pids));
-    if (!table->pidfile_pids)
+    table->needs_parent = target->command.count > 0;
+    table->pidfiles = calloc(target->process_count + 1, sizeof(*table->pidfiles));
+    if (!table->pidfiles)
         return pl_no_memory(error);
     for (size_t i = 0; i < target->process_count; i++) {
+        size_t paths = target->processes[i].pidfiles.count;
+
+        if (paths && !(table->pidfiles[i] = calloc(paths, sizeof(**table->pidfiles))))
+            return pl_no_memory(error);
+        table->needs_parent |= target->processes[i].children;
         table->needs_cmdline |= target->processes[i].cmdlines.count > 0;
         table->needs_uid |= target->processes[i].uids.count > 0;
     }
@@ -425,9 +449,9 @@ void pl_processes_free(struct pl_processes *table)
 {
     if (!table)
         return;
-    for (size_t i = 0; table->pidfile_pids && i < table->config.target->process_count; i++)
-        pl_ids_clear(&table->pidfile_pids[i]);
-    free(table->pidfile_pids);
+    for (size_t i = 0; table->pidfiles && i < table->config.target->process_count; i++)
+        free(table->pidfiles[i]);
+    free(table->pidfiles);
     pl_ids_clear(&table->named_pids);
     pl_ids_clear(&table->listing);
     pl_map_clear(&table->by_pid, NULL);

@@ -52,6 +52,9 @@ struct pl_process *pl_processes_load(struct pl_processes *table, int pid, uint64
 struct pl_process *pl_processes_fork(struct pl_processes *table, int pid, int ppid, uint64_t time);
 void pl_processes_rename(struct pl_processes *table, struct pl_process *process, const char *comm,
                          bool exec, uint64_t time);
+/* One that is known only by its exec. NULL if its name does not settle whether it matches. */
+struct pl_process *pl_processes_infer(struct pl_processes *table, int pid, const char *comm,
+                                      uint64_t time);
 
 /* Finds births and deaths in /proc. With `names`, reads every name again too. */
 void pl_processes_scan(struct pl_processes *table, uint64_t now, bool names);

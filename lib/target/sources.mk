@@ -3,6 +3,8 @@ libpmulua_la_SOURCES += \
 	%D%/cgroups.h \
 	%D%/match.c \
 	%D%/match.h \
+	%D%/pidfile.c \
+	%D%/pidfile.h \
 	%D%/processes.c \
 	%D%/processes.h \
 	%D%/procfs.c \

@@ -104,8 +104,10 @@ struct pl_thread *pl_threads_rename(struct pl_threads *table, int pid, int tid, 
                                     bool exec, uint64_t time)
 {
     struct pl_process *process = pl_processes_load(table->processes, pid, time);
-    struct pl_thread *thread = process ? member(table, process, tid, time) : NULL, *other;
 
+    if (!process && exec && table->blind)
+        process = pl_processes_infer(table->processes, pid, comm, time);
+    struct pl_thread *thread = process ? member(table, process, tid, time) : NULL, *other;
     if (!thread)
         return NULL;
     snprintf(thread->name, sizeof(thread->name), "%s", comm);

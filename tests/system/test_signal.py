@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """pmu.signal. Its guards are tried in a pid namespace that holds only the test's own processes."""
 
-import functools
 import os
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -13,39 +11,11 @@ import pytest
 
 from acting import SAY, helper_of, make, rules, status, warnings
 from collectd import Collectd, needs_collectd
-from lab import NOBODY, PATIENCE, SOURCE, both_engines, until, watch
+from lab import NOBODY, PATIENCE, both_engines, until, watch
+from pids import in_own_pid_namespace, take_over_pid
 
 pytestmark = pytest.mark.needs("own_processes")
-UNSHARE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
 KILL = f'pmu.signal "KILL", {SAY}'
-
-
-def in_own_pid_namespace(test):
-    """Runs the test again, in a pytest that is pid 1."""
-    @pytest.mark.needs("root")
-    @functools.wraps(test)
-    def wrapper(**arguments):
-        if os.getpid() == 1 and os.environ.get("PMULUA_OWN_PIDS"):
-            return test(**arguments)
-        if subprocess.run([*UNSHARE, "true"]).returncode:
-            pytest.skip("cannot make a pid namespace")
-        node = os.environ["PYTEST_CURRENT_TEST"].rsplit(" ", 1)[0]
-        done = subprocess.run([*UNSHARE, sys.executable, "-m", "pytest", node], cwd=SOURCE, text=True,
-                              env={**os.environ, "PMULUA_OWN_PIDS": "1"}, capture_output=True,
-                              timeout=3 * PATIENCE)
-        assert "1 passed, 0 failed" in done.stdout, done.stdout + done.stderr
-
-    return wrapper
-
-
-def take_over_pid(lab, job):
-    """Ends the job, and starts a stranger with its pid."""
-    job.do("nap 40")  # start times are in hundredths of a second, and so are file times
-    job.kill()
-    Path("/proc/sys/kernel/ns_last_pid").write_text(str(job.pid - 1))  # this namespace's alone
-    stranger = lab.worker("stranger")
-    assert stranger.pid == job.pid
-    return stranger
 
 
 def is_untouched(job):
