@@ -20,6 +20,55 @@ static bool names_rule(const struct pl_trigger_spec *trigger, const struct pl_ru
            (trigger->alert && !strcmp(trigger->alert, rule->spec.name));
 }
 
+/* Whether one of `other`'s alerts starts `watch`. */
+static bool starts_on(const struct pl_watch *watch, const struct pl_watch *other)
+{
+    for (size_t i = 0; other != watch && !other->spent && i < other->rule_count; i++) {
+        if (names_rule(&watch->spec.start, other->rules[i]))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Whether a chain of alerts leads to it from a watch that needs none. `met` gets those that it
+ * waits for, directly or not. Without memory it says yes.
+ */
+static bool search_start(const struct pl_watch *watch, struct pl_map *met)
+{
+    const struct pmulua_session *session = watch->session;
+    const struct pl_trigger_spec *start = &watch->spec.start;
+
+    if (!(session->started ? watch->waiting : start->given) || start->signal || start->mark ||
+        start->unix_ns)
+        return true;
+    for (size_t w = 0; w < session->watch_count; w++) {
+        struct pl_watch *other = session->watches[w];
+
+        if (!pl_map_find_id(met, (uintptr_t)other) && starts_on(watch, other) &&
+            (pl_map_add_id(met, (uintptr_t)other, other) || search_start(other, met)))
+            return true;
+    }
+    return false;
+}
+
+enum prospect {
+    MAY_START,
+    NEVER_STARTS,
+    AWAITS_ITSELF
+};
+
+static enum prospect prospect_of(const struct pl_watch *watch)
+{
+    struct pl_map met = {0};
+    enum prospect prospect = search_start(watch, &met)                ? MAY_START
+                             : pl_map_find_id(&met, (uintptr_t)watch) ? AWAITS_ITSELF
+                                                                      : NEVER_STARTS;
+
+    pl_map_clear(&met, NULL);
+    return prospect;
+}
+
 /* A watch's own alerts see nothing until it has started. */
 static int bind_alerts(struct pl_watch *watch, const struct pl_trigger_spec *trigger)
 {
@@ -50,6 +99,12 @@ int pl_cues_bind(struct pl_watch *watch)
     const struct pl_watch_spec *spec = &watch->spec;
     int result = bind_alerts(watch, &spec->start);
 
+    if (!result && prospect_of(watch) == AWAITS_ITSELF)
+        return pl_fail(
+            &watch->session->error, EINVAL,
+            "%s: start: it would wait for ever, because the watch of that alert waits in "
+            "turn for this one; let one of them start in another way",
+            watch->where);
     return result ? result : bind_alerts(watch, &spec->stop);
 }
 
@@ -126,28 +181,13 @@ void pl_cues_spent(struct pl_watch *watch)
     post(watch->session, &watch->session->cues, &(struct pl_cue){.spent = watch});
 }
 
-static bool can_start(const struct pl_watch *watch)
-{
-    const struct pl_trigger_spec *start = &watch->spec.start;
-
-    for (size_t w = 0; w < watch->session->watch_count; w++) {
-        const struct pl_watch *other = watch->session->watches[w];
-
-        for (size_t i = 0; other != watch && !other->spent && i < other->rule_count; i++) {
-            if (names_rule(start, other->rules[i]))
-                return true;
-        }
-    }
-    return start->signal || start->mark || start->unix_ns;
-}
-
 /* Or the run would wait for ever. */
 static void give_up_on_hopeless(struct pmulua_session *session)
 {
     for (size_t i = 0; i < session->watch_count; i++) {
         struct pl_watch *watch = session->watches[i];
 
-        if (!watch->waiting || watch->finished || can_start(watch))
+        if (!watch->waiting || watch->finished || prospect_of(watch) == MAY_START)
             continue;
         /* At the end of the run it is only the last to be over. */
         if (!session->stopping && pl_now() < session->end_ns)

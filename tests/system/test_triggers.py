@@ -209,6 +209,8 @@ def test_a_control_socket_takes_no_ones_place(lab):
     (watch(stop={"mark": "a\nb"}), "one line"),
     (watch(stop={"alert": "strom"}) + alert(name="storm", budget=1), 'did you mean "storm"?'),
     (watch(start={"alert": "own"}) + alert(name="own", budget=1), "no other watch has an alert"),
+    ("".join(watch(start={"alert": a}, output=None) + alert(name=b, budget=1) for a, b in ("ab", "bc", "ca")),
+     "rules.lua:1: start: it would wait for ever"),
 ])
 def test_mistakes(lab, script, message):
     assert message in lab.run(script, status=2).stderr
@@ -225,3 +227,12 @@ def test_a_watch_waits_for_an_alert_only_while_that_can_fire(lab, faults, starts
     job.begin(f"faults {faults} + exit 0")
     assert "third: it will never start" in monitor.wait().stderr
     assert bool(lab.rows()) == starts
+
+
+def test_watches_that_are_left_waiting_for_each_other_give_up(lab):
+    job, other = lab.worker(), lab.worker("other")
+    monitor = lab.start(watch(process=job.pid) + alert(name="a", budget="1G") + "".join(
+        watch(process=other.pid, start={"alert": start}, output=None) + alert(name=own, budget=1)
+        for start, own in ("ab", "ba")))
+    job.kill()
+    assert monitor.wait().stderr.count("it will never start") == 2
