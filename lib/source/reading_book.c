@@ -30,6 +30,7 @@ struct pl_book {
     struct account *nobody;
     uint64_t batches, levels_ns;
     int members;
+    bool awaits_command; /* it is there, though no round may have seen it since its exec */
     bool levels_changed, someone_left, overflowed, starved;
 };
 
@@ -102,6 +103,7 @@ static bool enter(struct pl_book *book, const struct pl_note *note)
         pl_series_assign(&book->series, &account->who, note->pid, -1, note->name);
     account->members += note->members;
     book->members += note->members;
+    book->awaits_command &= !note->members;
     book->someone_left |= note->members < 0;
     for (size_t kind = 0; kind < PL_OS_KINDS; kind++) {
         account->values[kind] += note->values[kind];
@@ -327,7 +329,7 @@ void pl_book_write(struct pl_book *book, struct pl_batch *batch, struct pl_notes
                 add_row(book, batch, account);
         }
     }
-    if (!book->has_engine && (book->members || book->someone_left))
+    if (!book->has_engine && (book->members || book->someone_left || book->awaits_command))
         batch->flags |= PL_PRESENT;
     batch->flags |= book->starved ? PL_LOST : 0;
     book->levels_changed = book->starved;
@@ -364,6 +366,7 @@ struct pl_book *pl_book_new(const struct pl_source_config *config)
     book->config = config;
     book->per = config->spec->per;
     book->has_engine = config->plan->method != PL_BY_PROC;
+    book->awaits_command = config->command_pid && !config->spec->target.cgroups.count;
     book->nobody = calloc(1, sizeof(*book->nobody) + 1);
     bool ready = !pl_series_init(&book->series, config->spec, config->log) && book->nobody;
     struct account *total = ready && book->per == PL_PER_TOTAL ? open_account(book, 0, "") : NULL;

@@ -185,6 +185,15 @@ def test_a_level_moves_with_its_process_to_a_new_name(lab, engine):
     shows(monitor, kernel(job.pid, RSS), name="renamed")
 
 
+@pytest.mark.parametrize("events", [RSS, "proc/write-bytes/"])
+@pytest.mark.parametrize("target", ["command", "process"])
+def test_no_absence_is_seen_before_the_first_reading(lab, events, target):
+    keys = {"command": ["sleep", "0.1"]} if target == "command" else {"process": lab.worker().name}
+    monitor = lab.run(watch(events=events, every="1ms", duration="50ms", **keys) +
+                      f"w:alert {lua(dict(absent='1ms', action=PRINT))}")
+    assert monitor.stdout == ""
+
+
 def test_absent_knows_of_the_target_with_no_engine(lab):
     job = lab.worker()
     monitor = lab.start(watch(events=RSS, process=job.name) +
