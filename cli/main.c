@@ -1,13 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli.h"
 
 static void do_nothing(int signal)
 {
     (void)signal;
+}
+
+/* Or a file would get a closed stream's number, and messages with it. It still fails as closed. */
+static void reserve_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC) < 0)
+            return;
+    }
 }
 
 static int dispatch(struct pmulua_session *session, int argc, char **argv)
@@ -28,6 +40,7 @@ static int dispatch(struct pmulua_session *session, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    reserve_streams();
     if (argc > 1 && !strcmp(argv[1], "mark"))
         return cli_flush(cli_mark(argc - 1, argv + 1));
     struct pmulua_session *session = pmulua_session_new(PMULUA_HOST_COMMAND);

@@ -11,13 +11,13 @@ import pytest
 
 
 class SmallDisk:
-    """For what is started `under` it, the lab's folder "small" holds 2 MB. We reach that as `folder`."""
+    """For what is started `under` it, the lab's folder "small" holds `size`. We reach it as `folder`."""
 
-    def __init__(self, lab):
+    def __init__(self, lab, size="2m"):
         if os.geteuid() or subprocess.run(["unshare", "-m", "true"]).returncode:
             pytest.skip("cannot make a mount namespace")
         (lab.folder / "small").mkdir()
-        mount = "mount -t tmpfs -o size=2m none small && echo && exec cat"
+        mount = f"mount -t tmpfs -o size={size} none small && echo && exec cat"
         keeper = lab.spawn(["unshare", "-m", "sh", "-c", mount],
                            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert keeper.stdout.readline()

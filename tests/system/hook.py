@@ -3,6 +3,9 @@
 
 import json
 import os
+import shutil
+import ssl
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -37,10 +40,28 @@ class Handler(BaseHTTPRequestHandler):
 class Hook(ThreadingHTTPServer):
     """`answers` are for the next posts; after them it accepts everything."""
 
+    tls = None
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answers, self.posts, self.released = [], [], threading.Event()
+
+    def use_tls(self, folder):
+        """Gives the certificate, which it has signed itself."""
+        if not shutil.which("openssl"):
+            pytest.skip("openssl is not installed")
+        certificate, key = folder / "hook.crt", folder / "hook.key"
+        subprocess.run([*"openssl req -x509 -newkey ed25519 -nodes -subj /CN=hook".split(), "-out", certificate,
+                        "-keyout", key, "-addext", "subjectAltName=IP:127.0.0.1"], check=True)
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(certificate, key)
+        self.url = self.url.replace("http", "https")
+        return certificate
+
+    def get_request(self):
+        connection, address = super().get_request()
+        return self.tls.wrap_socket(connection, server_side=True) if self.tls else connection, address
 
 
 @pytest.fixture(name="hook")

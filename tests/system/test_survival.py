@@ -142,6 +142,19 @@ def test_a_closed_pipe_ends_the_run(lab):
     assert "the rest of this output is lost" in monitor.wait(1).stderr
 
 
+@both_engines
+def test_a_closed_pipe_spares_the_other_outputs(lab, engine):
+    job = lab.worker()
+    monitor = lab.start(watch(process=job.pid, per="total", engine=engine,
+                              output=[Code('pmu.csv "-"'), Code('pmu.csv "out.csv"')]), stdout=subprocess.PIPE)
+    job.do("faults 100")
+    monitor.process.stdout.close()
+    monitor.says("the rest of this output is lost")
+    job.do("faults 20")
+    monitor.stop(1)
+    assert total(lab.rows()) == 120
+
+
 @pytest.mark.needs("own_processes")
 def test_a_full_disk_is_a_failure_but_spares_other_outputs(lab):
     monitor = lab.run(watch(output=[Code('pmu.csv "/dev/full"'), Code('pmu.csv "out.csv"')]),

@@ -69,6 +69,14 @@ def test_a_failure_is_told_without_the_secrets(lab, hook, answers, message):
     assert hook.posts[0].headers["Authorization"] == "Basic " + base64.b64encode(b"me:s3cret").decode()
 
 
+def test_https_takes_only_a_certificate_that_is_trusted(lab, hook):
+    trusting = {**os.environ, "CURL_CA_BUNDLE": str(hook.use_tls(lab.folder))}
+    action = make("webhook", hook.url, retries=0)
+    assert "the server's certificate is not trusted" in fire(lab, action).wait().stderr and not hook.posts
+    assert warnings(fire(lab, action, env=trusting).wait()) == []
+    assert [post.json["state"] for post in hook.posts] == ["firing"]
+
+
 def test_a_server_that_is_down(lab, hook):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
