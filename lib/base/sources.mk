@@ -6,6 +6,8 @@ libpmulua_la_SOURCES += \
 	%D%/clock.h \
 	%D%/clocks.c \
 	%D%/clocks.h \
+	%D%/descriptors.c \
+	%D%/descriptors.h \
 	%D%/error.c \
 	%D%/error.h \
 	%D%/escape.c \

@@ -163,7 +163,7 @@ static int bundle_calls(struct pl_trace *trace, struct pl_event_list *events,
     uint32_t sizes[PL_EVENT_MAX_LIST] = {0};
 
     /* raw_syscalls has no arguments to filter by, and does not fire in user mode. */
-    if (trace->filter || pl_probe_access() < PL_ACCESS_KERNEL)
+    if (trace->filter || pl_probe_access_on(-1) < PL_ACCESS_KERNEL)
         return 0;
     for (size_t i = 0; i < trace->count; i++) {
         const struct pl_tracepoint *tracepoint = trace->events[i].tracepoint;

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <perf/cpumap.h>
@@ -19,6 +18,8 @@
 #include <internal/evsel.h>
 #include <internal/mmap.h>
 #include <internal/xyarray.h>
+
+#include "base/descriptors.h"
 
 /* More than our largest record. With less room than this, the kernel may have dropped one. */
 enum {
@@ -38,17 +39,6 @@ struct pl_group {
 /* libperf cannot pass on a flag. */
 static _Thread_local bool opening_pair;
 
-/* A low soft limit is only a default; libperf never raises it. */
-static bool raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= limit.rlim_max)
-        return false;
-    limit.rlim_cur = limit.rlim_max;
-    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
-}
-
 /* libperf opens with flags of 0, which would leak counters into every child of the host. */
 long pl_libperf_syscall(long number, ...)
 {
@@ -65,10 +55,10 @@ long pl_libperf_syscall(long number, ...)
         PERF_FLAG_FD_CLOEXEC | (tid >= 0 && cpu >= 0 && !opening_pair ? PERF_FLAG_PID_CGROUP : 0);
     do
         fd = syscall(number, attr, tid, cpu, leader, flags);
-    while (fd < 0 && errno == EMFILE && raise_descriptor_limit());
+    while (fd < 0 && errno == EMFILE && pl_descriptors_raise());
     /* Raised in good time, so that /proc and the outputs can still be opened. */
-    if (fd >= 512 && fd < 1024)
-        raise_descriptor_limit();
+    if (fd >= PL_USUAL_DESCRIPTORS / 2)
+        pl_descriptors_raise();
     return fd;
 }
 
@@ -137,6 +127,9 @@ int pl_group_open(struct pl_group **out, const struct perf_event_attr *attrs, si
         group->values = malloc(sizeof(*group->values) + 2 * count * sizeof(uint64_t));
     if (cpus && threads && group && group->values)
         result = open_members(group, attrs, count, cpus, threads);
+    /* The kernel's word for a thread that has exited since its leader was opened. */
+    if (result == -ENODEV && tid > 0 && cpu < 0 && group->count > 1)
+        result = -ESRCH;
     perf_cpu_map__put(cpus);
     perf_thread_map__put(threads);
     if (failed)

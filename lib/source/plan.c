@@ -359,6 +359,18 @@ static void add_task_anchor(struct pl_plan *plan)
         pl_group_open(anchor, &attr, 1, 0, -1, NULL);
 }
 
+/* Even a probe keeps off the CPUs that a watch leaves out. */
+static enum pl_access probe_access(const struct pl_watch_spec *spec)
+{
+    struct pl_ids cpus = {0};
+    struct pl_error ignored;
+    bool chosen = spec->target.cpus.count && !pl_plan_cpus(spec, &cpus, &ignored) && cpus.count;
+    enum pl_access access = chosen ? pl_probe_access_on((int)cpus.items[0]) : pl_probe_access();
+
+    pl_ids_clear(&cpus);
+    return access;
+}
+
 int pl_plan_make(struct pl_plan *plan, const struct pl_watch_spec *spec,
                  struct pl_event_list *events, struct pl_error *error)
 {
@@ -366,7 +378,7 @@ int pl_plan_make(struct pl_plan *plan, const struct pl_watch_spec *spec,
     int result = 0;
 
     plan->events = events;
-    plan->access = pl_probe_access();
+    plan->access = probe_access(spec);
     plan->method = pl_plan_choose(spec, plan->access == PL_ACCESS_CPUS, &plan->reason);
     plan->columns = calloc(events->count, sizeof(*plan->columns));
     if (!plan->columns)

@@ -30,7 +30,12 @@ enum pl_access pl_probe_access(void)
 {
     int cpu = sched_getcpu();
 
-    if (opens(false, cpu < 0 ? 0 : cpu))
+    return pl_probe_access_on(cpu < 0 ? 0 : cpu);
+}
+
+enum pl_access pl_probe_access_on(int cpu)
+{
+    if (cpu >= 0 && opens(false, cpu))
         return PL_ACCESS_CPUS;
     if (opens(false, -1))
         return PL_ACCESS_KERNEL;

@@ -16,6 +16,8 @@ enum pl_access {
 };
 
 enum pl_access pl_probe_access(void);
+/* Touches only that CPU. With -1 it tries none, and so gives at most PL_ACCESS_KERNEL. */
+enum pl_access pl_probe_access_on(int cpu);
 /* Says why `needed` is refused, and how to get it. */
 void pl_probe_explain_access(enum pl_access needed, struct pl_error *error);
 int pl_probe_paranoid(void);

@@ -70,3 +70,11 @@ size_t pl_source_descriptors(const struct pl_watch_spec *spec, const struct pl_p
 {
     return methods[plan->method]->descriptors(spec, plan);
 }
+
+void pl_source_warn_of_small_rings(const struct pl_source_config *config, size_t bytes)
+{
+    pl_log(config->log, PMULUA_WARNING,
+           "%s: the limit on locked memory allows rings of only %zu KiB, which a busy CPU can "
+           "overrun; raise ulimit -l, or grant CAP_IPC_LOCK",
+           config->spec->name, bytes / 1024);
+}

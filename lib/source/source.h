@@ -66,5 +66,6 @@ int pl_source_open(const struct pl_source_config *config, struct pl_source **sou
                    struct pl_error *error);
 void pl_source_close(struct pl_source *source);
 size_t pl_source_descriptors(const struct pl_watch_spec *spec, const struct pl_plan *plan);
+void pl_source_warn_of_small_rings(const struct pl_source_config *config, size_t bytes);
 
 #endif

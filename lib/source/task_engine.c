@@ -11,6 +11,7 @@
 
 #define FULL_SCAN_PERIOD PL_SECOND
 #define THREADS_PERIOD (100 * PL_MS)
+#define RETRY_PERIOD (250 * PL_MS)
 #define AUDIT_PERIOD (250 * PL_MS)
 enum {
     TREE_TRIES = 5
@@ -21,6 +22,7 @@ struct member {
     struct pl_process *process;
     struct pl_subject *subject; /* NULL if it could not be attached to */
     int pidfd;
+    bool starved; /* that was for want of descriptors or memory, so it is tried again */
     uint64_t cpu_ns, unseen_ns; /* by its own clock: at the last audit, and since */
 };
 
@@ -35,7 +37,7 @@ struct engine {
     bool discovers;
     int last_pid, scans_owed;
     uint64_t start_ns, read_ns, slots, peek_ns;
-    uint64_t discover_ns, full_scan_ns, threads_ns, audit_ns;
+    uint64_t discover_ns, full_scan_ns, threads_ns, audit_ns, retry_ns;
 };
 
 /* Whether the target is nothing but pids, each with or each without its children. */
@@ -115,9 +117,29 @@ static int admit(struct engine *engine, struct pl_process *process, struct pl_er
         dismiss(engine, process, pl_now(), true);
         return 0;
     }
+    member->starved = result == -EMFILE || result == -ENFILE || result == -ENOMEM;
+    /* Or these alone would come to take the last descriptors, and /proc could not be read. */
+    if (member->starved)
+        pl_close(&member->pidfd);
     if (result)
         explain(process, result, error);
     return result;
+}
+
+static void retry_starved(struct engine *engine, uint64_t now)
+{
+    struct pl_error ignored;
+    struct member *member;
+
+    PL_MAP_EACH(member, &engine->members) {
+        struct pl_process *process = member->process;
+
+        if (!member->starved)
+            continue;
+        dismiss(engine, process, now, false);
+        if (admit(engine, process, &ignored))
+            return;
+    }
 }
 
 /* At the start, what the user can mend is an error; later, and for others' processes, a warning. */
@@ -388,6 +410,10 @@ static void discover(struct engine *engine, uint64_t now)
             pl_subject_follow_threads(member->subject, now);
     }
     review_changes(engine, now, &error);
+    if (engine->refused && now >= engine->retry_ns) {
+        engine->retry_ns = now + RETRY_PERIOD;
+        retry_starved(engine, now);
+    }
     /* Never more than a tenth of the time, whatever the number of processes. */
     engine->discover_ns = now + MAX(MIN(MAX(every, 10 * PL_MS), 50 * PL_MS), (pl_now() - now) * 10);
 }

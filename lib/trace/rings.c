@@ -234,7 +234,8 @@ int pl_rings_open(struct pl_rings *rings, struct pl_error *error)
     /* A clock's tally may also hold missed periods, which its next sample stands for. */
     rings->knows_lost =
         rings->source->plan->events->items[0].class != PL_EVENT_CLOCK && kernel_knows_lost();
-    rings->bytes = pl_ring_budget_share(rings->config->ring_bytes, cpus.count).allowed;
+    struct pl_ring_sizes sizes = pl_ring_budget_share(rings->config->ring_bytes, cpus.count);
+    rings->bytes = sizes.allowed;
     while (!result) {
         for (size_t i = 0; !result && i < cpus.count; i++)
             result = map_one(rings, (int)cpus.items[i], error);
@@ -244,6 +245,8 @@ int pl_rings_open(struct pl_rings *rings, struct pl_error *error)
         rings->bytes /= 2;
         result = 0;
     }
+    if (!result && rings->bytes < MIN(sizes.fair, 1 << 20))
+        pl_source_warn_of_small_rings(rings->source, rings->bytes);
     if (!result)
         await_cpus(rings, &cpus);
     pl_ids_clear(&cpus);
