@@ -52,8 +52,9 @@ class Hook(ThreadingHTTPServer):
         if not shutil.which("openssl"):
             pytest.skip("openssl is not installed")
         certificate, key = folder / "hook.crt", folder / "hook.key"
-        subprocess.run([*"openssl req -x509 -newkey ed25519 -nodes -subj /CN=hook".split(), "-out", certificate,
-                        "-keyout", key, "-addext", "subjectAltName=IP:127.0.0.1"], check=True)
+        subprocess.run([*"openssl req -x509 -newkey ed25519 -nodes -subj /CN=hook".split(),
+                        "-out", certificate, "-keyout", key, "-addext", "subjectAltName=IP:127.0.0.1"],
+                       check=True)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(certificate, key)
         self.url = self.url.replace("http", "https")

@@ -146,7 +146,8 @@ def test_a_closed_pipe_ends_the_run(lab):
 def test_a_closed_pipe_spares_the_other_outputs(lab, engine):
     job = lab.worker()
     monitor = lab.start(watch(process=job.pid, per="total", engine=engine,
-                              output=[Code('pmu.csv "-"'), Code('pmu.csv "out.csv"')]), stdout=subprocess.PIPE)
+                              output=[Code('pmu.csv "-"'), Code('pmu.csv "out.csv"')]),
+                        stdout=subprocess.PIPE)
     job.do("faults 100")
     monitor.process.stdout.close()
     monitor.says("the rest of this output is lost")
