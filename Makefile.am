@@ -140,6 +140,9 @@ include tests/tools/tools.mk
 
 if HAVE_CMOCKA
 include tests/unit/unit.mk
+else
+check-local:
+	@echo 'the unit tests need cmocka; install libcmocka-dev, and run configure again' >&2; exit 1
 endif
 
 .PHONY: bench
@@ -151,19 +154,33 @@ bench: all tests/bin/workload$(EXEEXT) tests/bin/rings$(EXEEXT)
 noinst_PROGRAMS = examples/bursty
 examples_bursty_SOURCES = examples/bursty.c
 
-dist_doc_DATA = README.md docs/report.png $(wildcard $(srcdir)/docs/*.md)
+# Laid out as in the source, so that their links hold.
+dist_doc_DATA = README.md
+pagesdir = $(docdir)/docs
+dist_pages_DATA = docs/report.png $(wildcard $(srcdir)/docs/*.md)
 examplesdir = $(docdir)/examples
 dist_examples_DATA = $(wildcard $(srcdir)/examples/*.lua) examples/events.json examples/threshold.c
 dist_examples_SCRIPTS = examples/on-alert.sh
 confexamplesdir = $(examplesdir)/collectd
 dist_confexamples_DATA = $(wildcard $(srcdir)/examples/collectd/*.conf)
 
-EXTRA_DIST = $(BPF_CODE) lib/source/bpf_program.h autogen.sh $(PAGE_DIST) $(wildcard $(srcdir)/bench/*.py) \
-	lib/event/compile_tables.py lib/pmulua.map scripts tests/conftest.py tests/fixtures tests/hardware tests/lint tests/system \
-	tests/tools/client.c tests/tools/hot.c tests/tools/starve.c setup.cfg \
-	tests/tools/heap.c tests/tools/marked.c bench/pairs.c \
-	.clang-format .clang-tidy .luacheckrc .luarc.json
 CLEANFILES = $(BUILT_SOURCES) lib/event/tables.bin
+
+include packaging/packaging.mk
+
+## The tarball
+
+EXTRA_DIST = autogen.sh setup.cfg .clang-format .clang-tidy .luacheckrc .luarc.json lib/pmulua.map \
+	$(BPF_CODE) $(PAGE_DIST) $(wildcard $(addprefix $(srcdir)/,cli/*.h lib/*/*.h lib/*/*.py))
+AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
+
+# Whole folders. EXTRA_DIST would also take what has been built in them.
+DIST_FOLDERS = bench docs examples packaging scripts tests
+DIST_EXCLUDED = __pycache__ .deps .libs .dirstamp '*.o' '*.l[ao]' '*~' tests/bin $(noinst_PROGRAMS) \
+	packaging/man $(completion_DATA) $(systemdunit_DATA)
+dist-hook:
+	tar -C $(srcdir) -c --mode=u+w $(addprefix --exclude=,$(DIST_EXCLUDED)) $(DIST_FOLDERS) | \
+	  tar -C $(distdir) -x --skip-old-files
 
 include tests/fuzz/fuzz.mk
 

@@ -100,6 +100,11 @@ test $have_dygraphs = yes || DYGRAPHS=
 AC_SUBST([DYGRAPHS])
 AC_SUBST([DYGRAPHS_LICENCE])
 
+AC_ARG_VAR([LOWDOWN], [lowdown, which makes the man pages])
+AC_CHECK_PROGS([LOWDOWN], [lowdown])
+test -n "$LOWDOWN" || AC_MSG_WARN([the man pages will not be made; install lowdown for them])
+AM_CONDITIONAL([HAVE_LOWDOWN], [test -n "$LOWDOWN"])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARN_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla"
 WARN_CFLAGS="$WARN_CFLAGS -Wwrite-strings -Wundef -Wno-format-truncation"

@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(gcc libc6-dev make autoconf automake libtool pkg-config xz-utils liblua5.4-dev libdw-dev
     uthash-dev libjansson-dev libsqlite3-dev libncurses-dev libjs-dygraphs python3
-    libtraceevent-dev linux-perf clang libbpf-dev)
+    libtraceevent-dev linux-perf clang libbpf-dev lowdown)
 
 say() {
     printf '==> %s\n' "$*" >&2

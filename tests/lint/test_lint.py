@@ -12,7 +12,7 @@ import pytest
 
 from lab import BUILD, SOURCE
 
-FOLDERS = "bench cli examples include lib plugins scripts tests .ci".split()
+FOLDERS = "bench cli examples include lib packaging plugins scripts tests .ci".split()
 FILES = sorted(path.relative_to(SOURCE) for folder in FOLDERS
                for path in (SOURCE / folder).rglob("*") if path.is_file())
 
