@@ -63,6 +63,11 @@ void pl_probe_explain_access(enum pl_access needed, struct pl_error *error)
                      "no permission (kernel.perf_event_paranoid is %d), which suggests a container "
                      "or a security policy; grant CAP_PERFMON and allow perf_event_open",
                      paranoid);
+    else if (paranoid > 2) /* Debian's and Ubuntu's kernels then ask for CAP_SYS_ADMIN */
+        pl_error_set(error,
+                     "no permission (kernel.perf_event_paranoid is %d); run as root, or lower it "
+                     "with \"sysctl kernel.perf_event_paranoid=%d\"%s",
+                     paranoid, enough, enough < 2 ? ", or to 2 for a user with CAP_PERFMON" : "");
     else
         pl_error_set(error,
                      "no permission (kernel.perf_event_paranoid is %d); run as root or with "

@@ -105,7 +105,8 @@ def without_privilege(place, paranoid):
 
 
 def remedy(paranoid, enough):
-    return (f"no permission (kernel.perf_event_paranoid is {paranoid}); run as root or with CAP_PERFMON, "
+    capability = " or with CAP_PERFMON" if paranoid < 3 else ""  # at 3 these kernels do not take it
+    return (f"no permission (kernel.perf_event_paranoid is {paranoid}); run as root{capability}, "
             f'or lower it with "sysctl kernel.perf_event_paranoid={enough}"')
 
 
