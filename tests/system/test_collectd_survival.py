@@ -11,7 +11,7 @@ from lab import Code, watch
 pytestmark = [needs_collectd, pytest.mark.needs("own_processes")]
 
 LOOP = "while true do end"
-GREEDY = "kept = {} while true do kept[#kept + 1] = ('x'):rep(1 << 20) end"
+GREEDY = "kept = {} while true do kept[#kept + 1] = ('x'):rep(1024):rep(1024) end"
 # Lua runs no count hook in any of these.
 UNSTOPPABLE = {
     "pattern": "string.find(('a'):rep(99), ('a*'):rep(30) .. 'b')",
@@ -71,7 +71,7 @@ def test_a_script_that_goes_wrong_while_loading(lab, script, message):
 @pytest.mark.parametrize("body, message, calls", [
     ("error 'no luck'", "no luck (in on_row of bad)", None),
     (LOOP, "endless loop (in on_row of bad, which is not called again)", 1),
-    ("kept = kept or {} while true do kept[#kept + 1] = ('x'):rep(1 << 20) end",
+    ("kept = kept or {} while true do kept[#kept + 1] = ('x'):rep(1024):rep(1024) end",
      "keep less (in on_row of bad, which is not called again)", 2),
 ], ids=["error", "loop", "memory"])
 def test_a_callback_that_goes_wrong_does_not_even_end_its_own_watch(lab, body, message, calls):
