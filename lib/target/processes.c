@@ -348,7 +348,7 @@ void pl_processes_follow_pidfiles(struct pl_processes *table, uint64_t now)
     for (size_t i = 0; i < target->process_count; i++) {
         const struct pl_strings *paths = &target->processes[i].pidfiles;
 
-        for (size_t j = 0; j < paths->count; j++) {
+        for (size_t j = 0; table->pidfiles[i] && j < paths->count; j++) {
             struct pl_pidfile *file = &table->pidfiles[i][j];
             int old = file->pid;
 
