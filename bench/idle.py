@@ -20,6 +20,7 @@ WATCHES = {
     "a pid": "Process {pid}",
     "every process": "",
     "every process, alert": '<Alert>\nMetric "page-faults"\nAbove "1G/s"\n</Alert>',
+    "each cgroup": 'Per "cgroup"',
     "each CPU": 'Per "cpu"',
 }
 

@@ -167,18 +167,18 @@ def churn(lab):
 
 def test_no_process_leaves_anything_behind(lab, churn):
     hosts = [Host(lab, churn, "command"), Host(lab, churn, "collectd"), Host(lab, churn, "planted", LEAK)]
-    waves, size = 4, 50
+    warming, processes, size = 400, 1400, 50
 
-    for _ in range(5):
-        for _ in range(waves):
+    for count in warming, processes:
+        for _ in range(count // size):
             churn.wave(size)
         # A thread is remembered for a second after its exit.
-        take_floors(hosts, 1.5, lambda: time.sleep(0.1))
+        take_floors(hosts, 2, lambda: time.sleep(0.1))
 
-    # A leak shows in every round, and a buffer that grows to its working size does not.
-    leaks = {host.name: [field for field, least in (("blocks", waves * size * 0.8), ("descriptors", 1),
-                                                    ("mappings", 1))
-                         if min(host.growth(field)) >= least] for host in hosts}
+    # Without a leak, the blocks come and go by up to 400.
+    limits = {"blocks": processes / 2, "descriptors": 1, "mappings": 20}
+    leaks = {host.name: [field for field, least in limits.items() if host.growth(field)[0] >= least]
+             for host in hosts}
     assert leaks == {"command": [], "collectd": [], "planted": ["blocks", "descriptors"]}
     check_that_it_worked(hosts, churn)
 

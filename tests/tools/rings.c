@@ -20,7 +20,7 @@
 
 #define SLICE (250 * PL_US)
 enum {
-    LIFE = 16,           /* rounds */
+    LIFE = 160,          /* rounds */
     FIRST_PID = 5000000, /* above any real one */
     MOST_CPUS = 1024,
     MOST_MEMBERS = 8

@@ -376,7 +376,7 @@ static long children(struct task args)
 
 static int crowd_gate[2];
 
-/* COUNT COMMAND...: forks that many children, which all run it at `go`. */
+/* COUNT COMMAND...: forks that many children, which run it in the two seconds after `go`. */
 static long crowd(struct task args)
 {
     char none;
@@ -385,8 +385,11 @@ static long crowd(struct task args)
     for (long i = number(args.words[0]); i > 0; i--) {
         if (fork_child())
             continue;
+        struct timespec turn =
+            pl_timespec(2 * PL_SECOND * (uint64_t)i / (uint64_t)number(args.words[0]));
+
         close(crowd_gate[1]);
-        if (read(crowd_gate[0], &none, 1) == 0)
+        if (read(crowd_gate[0], &none, 1) == 0 && !nanosleep(&turn, NULL))
             run_command(args.words + 1, args.count - 1);
         _exit(0);
     }
