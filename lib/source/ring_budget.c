@@ -61,10 +61,10 @@ static uint64_t lockable_bytes(void)
            strtoull(text, NULL, 10) * 1024 * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-struct pl_ring_sizes pl_ring_budget_share(size_t wanted, size_t cpus)
+struct pl_ring_sizes pl_ring_budget_share(size_t wanted, size_t cpus, size_t sharers)
 {
     pthread_mutex_lock(&lock);
-    uint64_t watches = pl_map_count(&members);
+    uint64_t watches = (pl_map_count(&members) + sharers - 1) / sharers;
     pthread_mutex_unlock(&lock);
 
     while (((uint64_t)wanted * cpus > FOR_A_WATCH && wanted > AMPLE) ||

@@ -30,6 +30,10 @@ struct pl_source_config {
     bool (*deliver)(void *context, const struct pl_buf *samples);
     const struct pl_board *board; /* for trace/region_source.h */
     void *context;
+    /* For riders.h: how many watches are to share its rings, or 0; and one that is open, or NULL.
+     */
+    size_t company;
+    struct pl_source *companion;
 };
 
 /* The first member of each engine. */

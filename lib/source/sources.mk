@@ -6,6 +6,8 @@ libpmulua_la_SOURCES += \
 	%D%/cpu_ring.c \
 	%D%/cpu_ring.h \
 	%D%/cpu_totals.c \
+	%D%/doorbell.c \
+	%D%/doorbell.h \
 	%D%/doze.c \
 	%D%/doze.h \
 	%D%/hotplug.c \
@@ -43,6 +45,8 @@ libpmulua_la_SOURCES += \
 	%D%/reading_thread.h \
 	%D%/record.c \
 	%D%/record.h \
+	%D%/riders.c \
+	%D%/riders.h \
 	%D%/ring_budget.c \
 	%D%/ring_budget.h \
 	%D%/scaling.c \

@@ -9,10 +9,11 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "source/cpu_ring.h"
+#include "source/doorbell.h"
 #include "source/doze.h"
 #include "source/hotplug.h"
-#include "source/ledger.h"
 #include "source/mute.h"
+#include "source/riders.h"
 #include "source/ring_budget.h"
 #include "target/match.h"
 
@@ -22,6 +23,8 @@
 #define PATIENCE (250 * PL_MS)
 /* Each drain begins with cold caches, so fewer of them cost less. */
 #define LONGEST_SLEEP (250 * PL_MS)
+#define SLEEP_AT_REST PL_SECOND
+#define EXEC_IS_DONE (2 * PL_MS) /* it is reported before /proc shows the new arguments */
 #define SHORTEST_ALIGNED (500 * PL_US)
 #define TICKS_ARE_IN (200 * PL_US) /* after the grid */
 #define SLOW_TICK (10 * PL_MS)
@@ -32,13 +35,16 @@ enum {
 };
 
 struct engine {
-    struct pl_source source;
+    struct pl_rider *riders; /* the first is the one that is served */
     struct pl_cpu_ring_config config;
-    struct pl_cpu_ring **rings, **heap;
+    struct pl_cpu_ring **rings;
+    struct head {
+        uint64_t time; /* of its next record, here so that a comparison touches no ring */
+        struct pl_cpu_ring *ring;
+    } * heap;
     size_t count;
     struct pl_ids cpus;
-    struct pl_bins bins;
-    struct pl_ledger *ledger;
+    bool blind, polls_files, finished;
     uint64_t period_ns;        /* the least time between two drains */
     uint64_t lag_ns;           /* after this much silence a CPU must have been idle */
     uint64_t shortest_tick_ns; /* that the kernel would not throttle */
@@ -46,6 +52,8 @@ struct engine {
     struct pl_hotplug hotplug;
     struct pl_mute mute;
     struct pl_doze doze;
+    struct pl_doorbell doorbell;
+    uint64_t stirred_ns; /* the last fork, rename or exit */
 };
 
 static uint64_t round_up(uint64_t time, uint64_t step)
@@ -55,7 +63,7 @@ static uint64_t round_up(uint64_t time, uint64_t step)
 
 static void choose_timing(struct engine *engine)
 {
-    const struct pl_source_config *config = &engine->source.config;
+    const struct pl_source_config *config = &engine->riders->source.config;
     uint64_t every = config->spec->every_ns;
     uint64_t longest = config->peek              ? PL_PEEK_PERIOD
                        : every >= 10 * PL_SECOND ? 100 * PL_MS
@@ -94,22 +102,13 @@ static void choose_timing(struct engine *engine)
 
 static void credit(void *context, const struct pl_slice *slice)
 {
-    pl_ledger_credit(((struct engine *)context)->ledger, slice);
-}
-
-static void emit(void *context, struct pl_batch *batch)
-{
-    struct engine *engine = context;
-
-    if (pl_ledger_has_target(engine->ledger, batch))
-        batch->flags |= PL_PRESENT;
-    engine->source.config.emit(engine->source.config.context, batch);
+    pl_riders_credit(((struct engine *)context)->riders, slice);
 }
 
 static int add_ring(struct engine *engine, int cpu, struct pl_error *error)
 {
     struct pl_cpu_ring *ring = NULL;
-    struct pl_cpu_ring **heap = reallocarray(engine->heap, engine->count + 1, sizeof(*heap));
+    struct head *heap = reallocarray(engine->heap, engine->count + 1, sizeof(*heap));
 
     if (!heap)
         return pl_no_memory(error);
@@ -119,7 +118,7 @@ static int add_ring(struct engine *engine, int cpu, struct pl_error *error)
         return result;
     struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
     struct pl_cpu_ring **slot =
-        epoll_ctl(engine->source.fd, EPOLL_CTL_ADD, pl_group_fd(ring->ring), &wake)
+        epoll_ctl(engine->riders->source.fd, EPOLL_CTL_ADD, pl_group_fd(ring->ring), &wake)
             ? NULL
             : PL_PUSH(engine->rings, engine->count);
     if (!slot) {
@@ -138,7 +137,8 @@ static void close_rings(struct engine *engine)
 
 static int open_rings(struct engine *engine, struct pl_error *error)
 {
-    struct pl_ring_sizes sizes = pl_ring_budget_share(RING_BYTES, engine->cpus.count);
+    struct pl_ring_sizes sizes = pl_ring_budget_share(
+        RING_BYTES, engine->cpus.count, MAX(engine->riders->source.config.company, 1));
     int result = -ENOBUFS;
 
     for (size_t bytes = sizes.allowed; result == -ENOBUFS && bytes >= SMALLEST_RING_BYTES;
@@ -150,10 +150,7 @@ static int open_rings(struct engine *engine, struct pl_error *error)
             result = add_ring(engine, (int)engine->cpus.items[i], error);
     }
     if (!result && engine->config.bytes < MIN(sizes.fair, RING_BYTES / 4))
-        pl_log(engine->source.config.log, PMULUA_WARNING,
-               "%s: the limit on locked memory allows rings of only %zu KiB, which a busy CPU can "
-               "overrun; raise ulimit -l, or grant CAP_IPC_LOCK",
-               engine->source.config.spec->name, engine->config.bytes / 1024);
+        pl_source_warn_of_small_rings(&engine->riders->source.config, engine->config.bytes);
     return result;
 }
 
@@ -164,9 +161,27 @@ static bool may_mute(const struct pl_watch_spec *spec)
            !pl_proc_in_namespace();
 }
 
-static int open_engine(struct pl_source *source, struct pl_error *error)
+/* With a shorter interval the sampler wakes often in any case. */
+static bool wants_doorbell(const struct pl_watch_spec *spec)
 {
-    struct engine *engine = (struct engine *)source;
+    if (pl_match_needs_proc(&spec->target))
+        return spec->every_ns >= 100 * PL_MS;
+    return spec->every_ns >= SLEEP_AT_REST && !spec->target.cpus.count;
+}
+
+static void open_doorbell(struct engine *engine)
+{
+    const struct pl_source_config *config = &engine->riders->source.config;
+    struct pl_error ignored;
+
+    if (wants_doorbell(config->spec) && !config->peek &&
+        !pl_plan_cpus(config->spec, &engine->cpus, &ignored))
+        pl_doorbell_open(&engine->doorbell, &engine->cpus, engine->riders->source.fd);
+}
+
+static int set_up(struct engine *engine, struct pl_error *error)
+{
+    struct pl_source *source = &engine->riders->source;
     const struct pl_source_config *config = &source->config;
     struct pl_ids online = {0};
 
@@ -176,31 +191,46 @@ static int open_engine(struct pl_source *source, struct pl_error *error)
         .clock_offset_ns = pl_proc_clock_offset(),
         .with_tasks = pl_ledger_needs_tasks(config->spec),
         .with_cgroups = pl_ledger_needs_cgroups(config->spec),
-        .may_mute = may_mute(config->spec),
+        .may_mute = may_mute(config->spec) && !config->company,
     };
     pl_hotplug_open(&engine->hotplug);
     choose_timing(engine);
-    engine->bins = (struct pl_bins){config->spec->every_ns, config->plan->events->count,
-                                    .limit_ns = PL_NEVER, .emit = emit, .context = engine};
-    engine->bins.peek.events = config->peek ? engine->bins.events : 0;
-    engine->bins.scaler.unwanted = config->plan->group_count == 1;
-    for (size_t i = 0; i < engine->bins.events; i++)
-        engine->bins.at_end[i] = config->plan->columns[i].origin == PL_FROM_SWITCHES;
     source->fd = epoll_create1(EPOLL_CLOEXEC);
     if (source->fd < 0)
         return pl_plan_explain(config->plan, 0, SIZE_MAX, -errno, error);
     int result = pl_plan_cpus(config->spec, &engine->cpus, error);
     if (!result)
         result = pl_probe_online_cpus(&online, error);
-    bool blind = engine->cpus.count < online.count;
+    engine->blind = engine->cpus.count < online.count;
     pl_ids_clear(&online);
     if (!result)
         result = open_rings(engine, error);
     if (!result)
-        result = pl_ledger_new(config, &engine->bins, blind, &engine->ledger, error);
-    if (!result && engine->config.may_mute)
-        pl_ledger_use_mute(engine->ledger, &engine->mute);
+        open_doorbell(engine);
     engine->mute.expires = pl_match_needs_proc(&config->spec->target);
+    return result;
+}
+
+static int open_engine(struct pl_source *source, struct pl_error *error)
+{
+    struct pl_rider *rider = (struct pl_rider *)source;
+    struct pl_rider *companion = pl_rider_companion(&source->config);
+    struct engine *engine = rider->engine =
+        companion ? companion->engine : calloc(1, sizeof(*engine));
+
+    if (!engine)
+        return pl_no_memory(error);
+    struct pl_rider **last = &engine->riders;
+    while (*last)
+        last = &(*last)->next;
+    *last = rider;
+    for (size_t i = 0; i < source->config.spec->target.process_count; i++)
+        engine->polls_files |= source->config.spec->target.processes[i].pidfiles.count > 0;
+    int result = companion ? 0 : set_up(engine, error);
+    if (!result)
+        result = pl_rider_open(rider, engine->blind, error);
+    if (!result && engine->config.may_mute)
+        pl_ledger_use_mute(rider->ledger, &engine->mute);
     return result;
 }
 
@@ -218,58 +248,74 @@ static uint64_t next_peek(const struct engine *engine, uint64_t now)
     return due;
 }
 
+/* How long the sampler may sleep while processes come and go. */
+static uint64_t busy_sleep(const struct engine *engine)
+{
+    return pl_match_needs_proc(&engine->riders->source.config.spec->target) ? engine->period_ns
+                                                                            : LONGEST_SLEEP;
+}
+
+/* A process may change its user or arguments unreported, and is likeliest to while it is young. */
+static uint64_t longest_sleep(const struct engine *engine, uint64_t now)
+{
+    uint64_t calm = engine->doorbell.armed ? pl_minus(now, engine->stirred_ns) : 0;
+
+    return MIN(MAX(busy_sleep(engine), calm / 4),
+               engine->polls_files ? LONGEST_SLEEP : SLEEP_AT_REST);
+}
+
 static void schedule(struct engine *engine, uint64_t now)
 {
-    if (engine->source.config.peek) {
-        engine->source.due_ns = next_peek(engine, now);
+    if (engine->riders->source.config.peek) {
+        engine->riders->source.due_ns = next_peek(engine, now);
         return;
     }
     uint64_t closes =
-        pl_next_multiple(engine->bins.closed_ns, engine->bins.every_ns) + engine->lag_ns;
-    uint64_t latest =
-        now + (pl_match_needs_proc(&engine->source.config.spec->target) ? engine->period_ns
-                                                                        : LONGEST_SLEEP);
+        pl_next_multiple(engine->riders->bins.closed_ns, engine->riders->bins.every_ns) +
+        engine->lag_ns;
+    uint64_t latest = now + longest_sleep(engine, now);
     uint64_t tick = engine->config.timeline.tick_ns;
     /* On the grid, so that the ticks can be aligned from there. */
     uint64_t due = MIN(MAX(closes, now - now % tick + engine->period_ns), latest);
 
-    engine->source.due_ns = MAX(round_up(due, tick), pl_next_multiple(now, tick));
+    engine->riders->source.due_ns = MAX(round_up(due, tick), pl_next_multiple(now, tick));
 }
 
 static void begin(struct pl_source *source, uint64_t now)
 {
-    struct engine *engine = (struct engine *)source;
+    struct engine *engine = ((struct pl_rider *)source)->engine;
 
-    engine->bins.closed_ns = now;
+    if (source != &engine->riders->source)
+        return;
     for (size_t i = 0; i < engine->count; i++)
         pl_cpu_ring_start(engine->rings[i], now);
-    pl_ledger_begin(engine->ledger, &engine->cpus, now);
+    pl_riders_begin(engine->riders, &engine->cpus, now);
     source->due_ns = pl_next_multiple(pl_now(), engine->config.timeline.tick_ns);
 }
 
 /* In steps, so that a long silence does not open all of its bins at once. */
 static void close_until(struct engine *engine, uint64_t edge)
 {
-    struct pl_bins *bins = &engine->bins;
+    const struct pl_bins *bins = &engine->riders->bins;
 
     for (uint64_t step = bins->closed_ns; step < edge;) {
         step = MIN(edge, step - step % bins->every_ns + BINS_AT_ONCE * bins->every_ns);
         for (size_t i = 0; i < engine->count; i++)
             pl_timeline_settle(engine->rings[i]->timeline, step);
-        pl_bins_close(bins, step);
+        pl_riders_close_bins(engine->riders, step);
     }
 }
 
 /* Every record before `time` has been used. */
 static void advance(struct engine *engine, uint64_t time)
 {
-    uint64_t horizon = MIN(pl_minus(time, engine->lag_ns), engine->bins.limit_ns - 1);
+    uint64_t horizon = MIN(pl_minus(time, engine->lag_ns), engine->riders->bins.limit_ns - 1);
 
     for (size_t i = 0; i < engine->count; i++)
         horizon = MIN(horizon, MAX(pl_timeline_busy_since(engine->rings[i]->timeline),
                                    pl_minus(time, engine->lag_ns + PATIENCE)));
-    pl_ledger_reap(engine->ledger, horizon);
-    close_until(engine, horizon - horizon % engine->bins.every_ns);
+    pl_riders_reap(engine->riders, horizon);
+    close_until(engine, horizon - horizon % engine->riders->bins.every_ns);
     engine->advance_ns = time + 20 * PL_MS;
 }
 
@@ -285,24 +331,25 @@ static void use(struct engine *engine, struct pl_cpu_ring *ring)
             pl_timeline_forget(ring->timeline);
     } else if (record->type == PL_RECORD_LOST) {
         pl_timeline_gap(ring->timeline);
-        pl_ledger_doubt(engine->ledger);
+        pl_riders_doubt(engine->riders);
     } else if (record->type == PL_RECORD_THROTTLE) {
         pl_timeline_gap(ring->timeline);
         pl_cpu_ring_retick(ring, 0); /* some kernels leave a throttled tick dead */
-    } else if (record->time <= engine->bins.limit_ns) {
+    } else if (record->time <= engine->riders->bins.limit_ns) {
         if (record->type == PL_RECORD_EXIT)
             pl_timeline_exit(ring->timeline, record->pid, record->tid);
-        pl_ledger_note(engine->ledger, record);
+        engine->stirred_ns = record->time;
+        pl_riders_note(engine->riders, record);
     }
 }
 
-static void sift_down(struct pl_cpu_ring **heap, size_t count, size_t at)
+static void sift_down(struct head *heap, size_t count, size_t at)
 {
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && heap[child + 1]->next.time < heap[child]->next.time;
-        if (heap[at]->next.time <= heap[child]->next.time)
+        child += child + 1 < count && heap[child + 1].time < heap[child].time;
+        if (heap[at].time <= heap[child].time)
             return;
-        struct pl_cpu_ring *moved = heap[at];
+        struct head moved = heap[at];
         heap[at] = heap[child];
         heap[child] = moved;
     }
@@ -311,7 +358,7 @@ static void sift_down(struct pl_cpu_ring **heap, size_t count, size_t at)
 /* By time across the rings: a child may be forked on one CPU and first run on another. */
 static void drain(struct engine *engine, uint64_t now)
 {
-    struct pl_cpu_ring **heap = engine->heap;
+    struct head *heap = engine->heap;
     size_t count = 0;
     bool overrun = false;
 
@@ -319,37 +366,34 @@ static void drain(struct engine *engine, uint64_t now)
         pl_ring_begin(engine->rings[i]->ring);
         pl_cpu_ring_fetch(engine->rings[i], &overrun);
         if (engine->rings[i]->pending)
-            heap[count++] = engine->rings[i];
+            heap[count++] = (struct head){engine->rings[i]->next.time, engine->rings[i]};
     }
     for (size_t i = count; i-- > 0;)
         sift_down(heap, count, i);
-    while (count && heap[0]->next.time <= now) {
-        if (heap[0]->next.time >= engine->advance_ns)
-            advance(engine, heap[0]->next.time);
-        use(engine, heap[0]);
-        pl_cpu_ring_fetch(heap[0], &overrun);
-        if (!heap[0]->pending)
+    while (count && heap[0].time <= now) {
+        if (heap[0].time >= engine->advance_ns)
+            advance(engine, heap[0].time);
+        use(engine, heap[0].ring);
+        pl_cpu_ring_fetch(heap[0].ring, &overrun);
+        heap[0].time = heap[0].ring->next.time;
+        if (!heap[0].ring->pending)
             heap[0] = heap[--count];
         sift_down(heap, count, 0);
     }
     while (count)
-        pl_cpu_ring_release(heap[--count], &overrun);
+        pl_cpu_ring_release(heap[--count].ring, &overrun);
     if (overrun)
-        pl_ledger_doubt(engine->ledger);
+        pl_riders_doubt(engine->riders);
 }
 
-static void note_gap(struct engine *engine, uint64_t now)
-{
-    pl_bins_flag(&engine->bins, engine->bins.closed_ns, now, PL_LOST);
-    pl_ledger_doubt(engine->ledger);
-}
-
-static void follow_hotplug(struct engine *engine, uint64_t now, bool suspect)
+/* True if a ring came or went. */
+static bool follow_hotplug(struct engine *engine, uint64_t now, bool suspect)
 {
     struct pl_error ignored;
 
-    if (pl_plan_cpus(engine->source.config.spec, &engine->cpus, &ignored))
-        return;
+    if (pl_plan_cpus(engine->riders->source.config.spec, &engine->cpus, &ignored))
+        return false;
+    size_t had = engine->count;
     for (size_t i = engine->count; i-- > 0;) {
         struct pl_cpu_ring *ring = engine->rings[i];
 
@@ -360,41 +404,51 @@ static void follow_hotplug(struct engine *engine, uint64_t now, bool suspect)
         }
         pl_cpu_ring_close(ring);
         engine->rings[i] = engine->rings[--engine->count];
-        note_gap(engine, now);
+        pl_riders_gap(engine->riders, now);
     }
     for (size_t i = 0; i < engine->cpus.count; i++) {
         if (!add_ring(engine, (int)engine->cpus.items[i], &ignored))
             pl_cpu_ring_start(engine->rings[engine->count - 1], pl_now());
-        note_gap(engine, now);
+        pl_riders_gap(engine->riders, now);
     }
+    return engine->cpus.count || engine->count < had;
 }
 
 static void serve(struct pl_source *source, uint64_t now)
 {
-    struct engine *engine = (struct engine *)source;
+    struct engine *engine = ((struct pl_rider *)source)->engine;
     struct epoll_event woken[64];
 
     if (now < source->due_ns) {
         while (epoll_wait(source->fd, woken, PL_COUNT(woken), 0) == PL_COUNT(woken))
             continue;
+        if (engine->doorbell.armed) {
+            pl_doorbell_hush(&engine->doorbell);
+            engine->stirred_ns = now;
+            source->due_ns = MIN(source->due_ns, now + EXEC_IS_DONE);
+            return;
+        }
     } else if (engine->config.timeline.tick_ns >= SHORTEST_ALIGNED) {
         for (size_t i = 0; i < engine->count; i++)
             pl_cpu_ring_align(engine->rings[i]);
     }
+    /* What rang before it is armed must be in the drain below. */
+    if (now > engine->stirred_ns + 4 * busy_sleep(engine) && pl_doorbell_arm(&engine->doorbell))
+        now = pl_now();
     /* A CPU may have come or gone: no bin may close until that is known and flagged. */
     enum pl_hotplug_news news = pl_hotplug_poll(&engine->hotplug, now);
     if (news == PL_HOTPLUG_CHANGE)
         engine->advance_ns = PL_NEVER;
     drain(engine, now);
-    if (news)
-        follow_hotplug(engine, now, news == PL_HOTPLUG_CHANGE);
-    pl_ledger_tend(engine->ledger, now);
+    if (news && follow_hotplug(engine, now, news == PL_HOTPLUG_CHANGE))
+        open_doorbell(engine);
+    pl_riders_tend(engine->riders, now);
     pl_mute_tend(&engine->mute, engine->rings, engine->count, now);
     if (engine->config.timeline.slow_tick_ns)
         pl_doze_tend(&engine->doze, engine->rings, engine->count, now);
     advance(engine, now);
-    pl_source_peek(source, &engine->bins.peek, now);
-    source->over = pl_ledger_over(engine->ledger);
+    pl_riders_peek(engine->riders, now);
+    source->over = pl_ledger_over(engine->riders->ledger);
     schedule(engine, now);
     for (size_t i = 0; i < engine->count; i++) {
         uint64_t due = pl_stagger_serve(&engine->rings[i]->stagger, now);
@@ -405,21 +459,25 @@ static void serve(struct pl_source *source, uint64_t now)
 
 static void restart(struct pl_source *source, uint64_t now)
 {
-    struct engine *engine = (struct engine *)source;
+    struct engine *engine = ((struct pl_rider *)source)->engine;
 
     pl_doze_restart(&engine->doze);
     drain(engine, now);
-    pl_bins_restart(&engine->bins, now);
+    pl_bins_restart(&engine->riders->bins, now);
     schedule(engine, now);
 }
 
 static void finish(struct pl_source *source, uint64_t end_ns)
 {
-    struct engine *engine = (struct engine *)source;
+    struct engine *engine = ((struct pl_rider *)source)->engine;
     /* Quick ticks make each busy CPU tell who it is running. */
     struct timespec wait = pl_timespec(engine->shortest_tick_ns + PL_MS);
 
-    engine->bins.limit_ns = end_ns = MAX(end_ns, engine->bins.closed_ns + 1);
+    if (engine->finished)
+        return;
+    engine->finished = true;
+    end_ns = MAX(end_ns, engine->riders->bins.closed_ns + 1);
+    pl_riders_limit(engine->riders, end_ns);
     for (size_t i = 0; i < engine->count; i++) {
         pl_timeline_limit(engine->rings[i]->timeline, end_ns);
         pl_cpu_ring_retick(engine->rings[i], engine->shortest_tick_ns);
@@ -428,34 +486,54 @@ static void finish(struct pl_source *source, uint64_t end_ns)
     drain(engine, pl_now());
     for (size_t i = 0; i < engine->count; i++)
         pl_cpu_ring_flush(engine->rings[i], end_ns);
-    pl_ledger_reap(engine->ledger, PL_NEVER);
-    pl_source_peek(source, &engine->bins.peek, end_ns);
+    pl_riders_reap(engine->riders, PL_NEVER);
+    pl_riders_peek(engine->riders, end_ns);
     close_until(engine, end_ns);
 }
 
-static void close_engine(struct pl_source *source)
+static void free_engine(struct engine *engine)
 {
-    struct engine *engine = (struct engine *)source;
-
     close_rings(engine);
     free(engine->rings);
     free(engine->heap);
     pl_ids_clear(&engine->cpus);
-    pl_bins_clear(&engine->bins);
-    pl_ledger_free(engine->ledger);
     pl_mute_clear(&engine->mute);
     pl_doze_clear(&engine->doze);
+    pl_doorbell_close(&engine->doorbell);
     pl_hotplug_close(&engine->hotplug);
-    pl_close(&source->fd);
+    free(engine);
+}
+
+static void close_engine(struct pl_source *source)
+{
+    struct pl_rider *rider = (struct pl_rider *)source;
+    struct engine *engine = rider->engine;
+
+    if (!engine)
+        return;
+    pl_rider_clear(rider);
+    struct pl_rider **link = &engine->riders;
+    while (*link != rider)
+        link = &(*link)->next;
+    *link = rider->next;
+    if (!engine->riders) {
+        free_engine(engine);
+        pl_close(&source->fd);
+    } else if (link == &engine->riders) {
+        /* In a daemon the first may fail to start, and the others go on. */
+        engine->riders->source.fd = source->fd;
+        engine->config.timeline.plan = engine->riders->source.config.plan;
+    }
 }
 
 static size_t descriptors(const struct pl_watch_spec *spec, const struct pl_plan *plan)
 {
-    /* The ring's owner, and each group's switches, tick, outlet and perhaps sampler. */
-    return pl_plan_cpu_descriptors(spec, plan, 1, 3 + may_mute(spec)) +
+    /* The ring's owner, perhaps a doorbell, and each group's switches, tick, outlet and perhaps
+     * sampler. */
+    return pl_plan_cpu_descriptors(spec, plan, 1 + wants_doorbell(spec), 3 + may_mute(spec)) +
            pl_stagger_descriptors(spec, plan);
 }
 
 const struct pl_source_ops pl_switch_engine = {
-    sizeof(struct engine), open_engine, begin, serve, restart, finish, close_engine, descriptors,
+    sizeof(struct pl_rider), open_engine, begin, serve, restart, finish, close_engine, descriptors,
 };

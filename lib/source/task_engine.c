@@ -414,8 +414,11 @@ static void discover(struct engine *engine, uint64_t now)
         engine->retry_ns = now + RETRY_PERIOD;
         retry_starved(engine, now);
     }
+    /* With nobody to look for, there are only names to follow. */
+    bool searches = engine->discovers || engine->source.config.spec->per == PL_PER_THREAD;
+    uint64_t period = MIN(MAX(every, 10 * PL_MS), searches ? 50 * PL_MS : 500 * PL_MS);
     /* Never more than a tenth of the time, whatever the number of processes. */
-    engine->discover_ns = now + MAX(MIN(MAX(every, 10 * PL_MS), 50 * PL_MS), (pl_now() - now) * 10);
+    engine->discover_ns = now + MAX(period, (pl_now() - now) * 10);
 }
 
 static void serve(struct pl_source *source, uint64_t now)

@@ -234,7 +234,7 @@ int pl_rings_open(struct pl_rings *rings, struct pl_error *error)
     /* A clock's tally may also hold missed periods, which its next sample stands for. */
     rings->knows_lost =
         rings->source->plan->events->items[0].class != PL_EVENT_CLOCK && kernel_knows_lost();
-    struct pl_ring_sizes sizes = pl_ring_budget_share(rings->config->ring_bytes, cpus.count);
+    struct pl_ring_sizes sizes = pl_ring_budget_share(rings->config->ring_bytes, cpus.count, 1);
     rings->bytes = sizes.allowed;
     while (!result) {
         for (size_t i = 0; !result && i < cpus.count; i++)
