@@ -133,6 +133,7 @@ pmulua_itt_so_LDFLAGS = -Wc,-shared -Wl,-z,now -Wl,-z,nodelete
 endif
 
 include plugins/perf/perf.mk
+include lib/base/shortage.mk
 
 ## Tests and benchmarks
 

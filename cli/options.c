@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/shortage.h"
 #include "cli.h"
 
 static const char help[] =
@@ -76,6 +77,12 @@ void cli_error(const char *format, ...)
 
 int cli_flush(int status)
 {
+    int shortage = pl_shortage_take();
+
+    if (shortage) {
+        cli_error("the output may be incomplete: %s", strerror(shortage));
+        status = status ? status : EXIT_FAILURE;
+    }
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     cli_error("cannot write stdout, so some output is lost");

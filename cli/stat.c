@@ -144,8 +144,8 @@ static int judge(struct pmulua_session *session, const struct run *run)
     uint64_t lost = session->lost_intervals;
 
     if (lost && !run->outcome.failed)
-        cli_error("counts were lost in %llu of %llu intervals, because pmulua was held up or a CPU "
-                  "went offline",
+        cli_error("counts were lost in %llu of %llu intervals, because pmulua was held up or ran "
+                  "short, or a CPU went offline",
                   (unsigned long long)lost, (unsigned long long)run->watch->stats.intervals);
     if (run->status)
         return run->status;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/shortage.h"
 #include "cli.h"
 
 static int bad_option(const char *subcommand, int option, const char *argument)
@@ -41,8 +42,12 @@ int cli_take_options(const struct cli_syntax *syntax, void *context, int argc, c
 
 int cli_conclude(int result, const struct pl_error *error)
 {
-    if (!result)
+    struct pl_error cause = {""};
+
+    if (result)
+        cause = *error;
+    if (!(result = pl_shortage_check(result, &cause)))
         return EXIT_SUCCESS;
-    cli_error("%s", error->text);
+    cli_error("%s", cause.text);
     return result == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }

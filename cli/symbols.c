@@ -9,6 +9,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "base/shortage.h"
 
 typedef char *demangle_fn(const char *name, char *buffer, size_t *size, int *status);
 
@@ -53,9 +54,11 @@ static struct symbols_module *find_module(struct symbols *symbols, const char *p
         pl_buf_text(&key) ? pl_map_find_text(&symbols->modules, key.data) : NULL;
     if (!module && !key.failed && (module = calloc(1, sizeof(*module)))) {
         snprintf(module->problem, sizeof(module->problem), "%s", problem);
+        errno = 0;
         if (build_id)
             module->file =
                 symbols_file_open(path, build_id, module->problem, sizeof(module->problem));
+        pl_shortage_note(errno); /* libelf and libdw take it for a file without names */
         if (!(module->path = strdup(path)) || (build_id && !module->file && !module->problem[0]) ||
             pl_map_add_text(&symbols->modules, key.data, module)) {
             free_module(module);
@@ -156,7 +159,9 @@ const struct symbols_line *symbols_at(struct symbols_module *module, uint64_t of
     struct symbols_line *line = pl_map_find_id(&module->places, offset);
     if (line)
         return line;
+    errno = 0;
     struct symbols_spot spot = symbols_file_find(module->file, offset);
+    pl_shortage_note(errno);
     if (!spot.name)
         spot.start = UINT64_MAX;
     line = find_line(module, &spot);

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/buf.h"
+#include "base/shortage.h"
 #include "symbols.h"
 
 #define USUAL_ROOT "/usr/lib/debug"
@@ -252,8 +253,10 @@ static bool add_units(struct ranges *ranges, Dwarf *dwarf)
 static bool load(struct symbols_file *file, const char *path, const char *id)
 {
     file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    pl_shortage_note(errno); /* before the search for a debug file writes over it */
     if (!add_units(&file->units, file->dwarf))
         return false;
+    pl_shortage_note(errno);
     if (!file->units.count && (file->debug = find_debug(file->elf, path, id))) {
         dwarf_end(file->dwarf);
         file->dwarf = dwarf_begin_elf(file->debug, DWARF_C_READ, NULL);
@@ -296,6 +299,7 @@ struct symbols_file *symbols_file_open(const char *path, const char *build_id, c
         return NULL;
     elf_version(EV_CURRENT);
     file->elf = open_same(path, build_id, problem, size);
+    pl_shortage_note(errno);
     /* A debug file will not do: it no longer tells which offset is which address. */
     if (!file->elf && (file->elf = find_by_id(build_id, "")))
         *problem = '\0';

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "action/protocol.h"
+#include "base/shortage.h"
 #include "base/thread.h"
 
 #define HELPER PL_HELPER_NAME
@@ -183,9 +184,13 @@ static void send_held(struct pl_exec *exec)
 {
     const struct packet *packet;
 
-    while ((packet = STAILQ_FIRST(&exec->held)) &&
-           send(exec->fd, packet->data, packet->size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
-        drop_first(exec);
+    for (; (packet = STAILQ_FIRST(&exec->held)); drop_first(exec)) {
+        if (send(exec->fd, packet->data, packet->size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
+            continue;
+        if (!pl_is_shortage(errno))
+            break;
+        pl_shortage_note(errno); /* no reply would come to make us try again */
+    }
     if (!packet && exec->closing)
         shutdown(exec->fd, SHUT_WR);
 }
@@ -284,7 +289,7 @@ uint64_t pl_exec_next_failures(struct pl_exec *exec, struct pl_error *failure)
             return reply.failures;
         }
     }
-    if (size < 0 && errno == EAGAIN)
+    if (size < 0 && (errno == EAGAIN || pl_is_shortage(errno)))
         return 0;
     pl_close(&exec->fd);
     /* It cannot say how many jobs it still had, so its own death counts as one. */

@@ -5,6 +5,7 @@
 
 #include "action/action.h"
 #include "base/escape.h"
+#include "base/shortage.h"
 
 static int check(const struct pl_action_spec *action, const struct pl_log *log,
                  struct pl_error *error)
@@ -22,7 +23,7 @@ static int check(const struct pl_action_spec *action, const struct pl_log *log,
                    : "check its path and that it is executable");
     if (!action->user)
         return 0;
-    getpwnam_r(action->user, &entry, storage, sizeof(storage), &found);
+    pl_shortage_note(getpwnam_r(action->user, &entry, storage, sizeof(storage), &found));
     if (!found)
         return pl_fail(error, ENOENT, "pmu.exec: there is no user \"%.60s\"; give a login name",
                        action->user);

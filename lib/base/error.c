@@ -30,8 +30,9 @@ void pl_error_prefix(struct pl_error *error, const char *format, ...)
 
 void pl_log(const struct pl_log *log, enum pmulua_level level, const char *format, ...)
 {
-    char line[2048];
-    struct pl_buf safe = {0};
+    /* With room for every byte to be escaped, since the line may be that memory has run out. */
+    char line[2048], room[4 * sizeof(line) + 1];
+    struct pl_buf safe = {room, .capacity = sizeof(room)};
     va_list args;
 
     if (!log || !log->write)
@@ -40,7 +41,5 @@ void pl_log(const struct pl_log *log, enum pmulua_level level, const char *forma
     vsnprintf(line, sizeof(line), format, args);
     va_end(args);
     pl_escape_terminal(&safe, line);
-    const char *text = pl_buf_text(&safe);
-    log->write(log->context, level, text ? text : "out of memory");
-    pl_buf_free(&safe);
+    log->write(log->context, level, pl_buf_text(&safe));
 }

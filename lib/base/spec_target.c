@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/buf.h"
+#include "base/shortage.h"
 #include "base/spec.h"
 
 enum {
@@ -42,7 +43,7 @@ static int add_user(void *field, const struct pl_value *value, struct pl_error *
 
     if (value->type != PL_STRING || is_digits(value))
         return add_whole(field, value, 0, UINT32_MAX - 1, error);
-    getpwnam_r(value->string, &entry, storage, sizeof(storage), &found);
+    pl_shortage_note(getpwnam_r(value->string, &entry, storage, sizeof(storage), &found));
     if (!found)
         return pl_fail(error, EINVAL, "there is no user \"%.60s\"; give a login name or a uid",
                        value->string);

@@ -311,9 +311,14 @@ void pl_reader_describe(struct pl_reader *reader)
         "host, kernel, architecture, cpu, cpus, memory_bytes FROM runs LEFT JOIN clocks ON "
         "clocks.run = id LEFT JOIN machine ON machine.run = id ORDER BY id");
 
-    for (struct pl_run *run; pl_db_step(db, row) &&
-                             (run = have(db, pl_tape_add_run(&reader->tape))) &&
-                             have(db, PL_PUSH(reader->run_ids, reader->run_id_count));) {
+    /* Every run has an id, so the id is made first. */
+    while (pl_db_step(db, row) && have(db, PL_PUSH(reader->run_ids, reader->run_id_count))) {
+        struct pl_run *run = have(db, pl_tape_add_run(&reader->tape));
+
+        if (!run) {
+            reader->run_id_count--;
+            break;
+        }
         reader->run_ids[reader->run_id_count - 1] = sqlite3_column_int64(row, 0);
         take_run(row, run);
         read_watches(reader, sqlite3_column_int64(row, 0), run);

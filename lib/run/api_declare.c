@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Watches and alerts that a program declares with no script. */
+#include "base/shortage.h"
 #include "event/vendor.h"
 #include "run/api_keys.h"
-#include "run/session.h"
+#include "run/parts.h"
 
 /* pmu.events. A set is one group, or has none. */
 static const struct {
@@ -41,6 +42,7 @@ static int check_open(struct pmulua_session *session)
                        "it is too late to declare; do it before the session loads a script, is "
                        "checked or starts");
     session->script_ops = &no_script;
+    pl_shortage_take(); /* of an earlier call */
     return 0;
 }
 
@@ -71,6 +73,11 @@ int pmulua_session_add_watch_at(struct pmulua_session *session, const struct pmu
         result = pl_keys_convert(keys, &table, &session->error);
     if (!result)
         result = pl_declare_watch(session, &table, where, &watch);
+    /* Its events may have been looked up in files that could not be read. */
+    if ((result = pl_shortage_check(result, &session->error)) && watch) {
+        pl_watch_free(session->watches[--session->watch_count]);
+        watch = NULL;
+    }
     /* A library must not print a table that nobody asked for. */
     if (!result)
         watch->spec.outputs.given = true;

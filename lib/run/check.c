@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "base/shortage.h"
 #include "run/parts.h"
 
 int pl_check_event(struct pmulua_session *session, const char *text, bool *supported,
@@ -116,6 +117,7 @@ int pmulua_session_check(struct pmulua_session *session, bool json, char **repor
         return pl_fail(&session->error, EINVAL, "a session is checked before it starts");
     if (pmulua_session_seal(session))
         return -EINVAL;
+    pl_shortage_take(); /* of an earlier call */
     pl_buf_str(&out, json ? "{" : "");
     if (!session->watch_count)
         pl_check_describe_machine(session, json, &out);
@@ -131,5 +133,5 @@ int pmulua_session_check(struct pmulua_session *session, bool json, char **repor
         return pl_no_memory(&session->error);
     }
     *report = out.data;
-    return result;
+    return pl_shortage_check(result, &session->error);
 }

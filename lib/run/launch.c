@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "action/exec.h"
+#include "base/shortage.h"
 #include "base/thread.h"
 #include "run/control.h"
 
@@ -123,6 +124,8 @@ int pl_launch_release(struct pl_launch *launch, struct pl_error *error)
     if (send(launch->gate, "", 1, MSG_NOSIGNAL) == 1) {
         while (recv(launch->gate, &code, sizeof(code), MSG_WAITALL) < 0 && errno == EINTR)
             continue;
+    } else if (pl_is_shortage(errno)) {
+        code = errno;
     }
     pl_close(&launch->gate);
     return code ? fail_to_run(launch, code, error) : 0;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/thread.h"
 #include "rule/roster.h"
 #include "run/parts.h"
@@ -52,7 +53,8 @@ static void keep_account(struct pl_watch *watch, const struct pl_batch *batch)
                watch->spec.name,
                session->replay
                    ? "the file lacks some counts"
-                   : "records were lost, because pmulua was held up or a CPU went offline");
+                   : "records were lost, because pmulua was held up or ran short, or a CPU went "
+                     "offline");
 }
 
 void pl_rules_take(struct pl_watch *watch, struct pl_batch *batch)
@@ -164,6 +166,22 @@ void pl_rules_wait(struct pmulua_session *session, uint64_t due)
         pl_respond_to_failures(session);
 }
 
+/* Rows have been handed on by now, so there is no flag left to set. */
+static void take_shortage(struct pmulua_session *session)
+{
+    static _Thread_local uint64_t quiet_until_ns;
+    int code = pl_shortage_take();
+
+    if (!code)
+        return;
+    session->failed = true;
+    session->lost_intervals++;
+    if (pl_now() < quiet_until_ns)
+        return;
+    quiet_until_ns = pl_now() + 60 * PL_SECOND;
+    pl_log(&session->log, PMULUA_ERROR, "rows, names or alerts may be missing: %s", strerror(code));
+}
+
 static void report_trouble(struct pmulua_session *session)
 {
     for (size_t i = 0; i < session->watch_count; i++) {
@@ -232,6 +250,7 @@ void pl_rules_end(struct pmulua_session *session)
     for (size_t i = 0; session->host == PMULUA_HOST_COMMAND && i < session->watch_count; i++)
         pl_values_log(session->watches[i]);
     pl_session_write_deferred(session);
+    take_shortage(session);
     report_trouble(session);
     pl_gate_close(session);
 }
@@ -256,6 +275,7 @@ void *pl_rules_run(void *argument)
             pl_collect_serve(session, false);
             session->rules_cpu_ns = pl_clock(CLOCK_THREAD_CPUTIME_ID);
         }
+        take_shortage(session);
         /* The next batches will probably come, and save a wake-up for the flush alone. */
         pl_rules_wait(session,
                       more ? 0 : MIN(timers, flush == PL_NEVER ? flush : flush + 60 * PL_MS));

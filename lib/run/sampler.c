@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/thread.h"
 #include "rule/roster.h"
 #include "run/parts.h"
@@ -27,7 +28,40 @@ enum {
 static _Thread_local struct {
     uint64_t now, unix_offset_ns;
     bool queued, urgent;
+    uint64_t shortage_ns; /* the last: whatever began before it may lack counts */
+    bool unconfessed;     /* no batch has been flagged for it yet */
 } pass;
+
+static void take_shortage(struct pmulua_session *session)
+{
+    int code = pl_shortage_take();
+
+    if (!code)
+        return;
+    if (!pass.shortage_ns)
+        pl_log(&session->deferred_log, session->hosted ? PMULUA_ERROR : PMULUA_WARNING,
+               "some counts may be lost: %s", strerror(code));
+    pass.shortage_ns = pl_now();
+    pass.unconfessed = true;
+    if (session->hosted) /* its host shows no flags */
+        session->failed = true;
+}
+
+/* Without a row, no output would show the flag. */
+static void flag_lost(const struct pl_watch *watch, struct pl_batch *batch)
+{
+    bool shown = !(pl_per_fields(watch->spec.per) & (PL_HAS_NAME | PL_HAS_CGROUP));
+
+    batch->flags |= PL_LOST;
+    for (size_t i = 0; !shown && i < batch->count; i++)
+        shown = pl_batch_at(batch, i)->flags & PL_RAN;
+    struct pl_identity *nobody = shown ? NULL : pl_identity_special(PL_KEY_UNATTRIBUTED);
+    struct pl_row *row = nobody ? pl_batch_row(batch, nobody) : NULL;
+    pl_identity_drop(nobody);
+    if (row)
+        row->flags |= PL_RAN;
+    pass.unconfessed = !shown && !row;
+}
 
 void pl_sampler_emit(void *context, struct pl_batch *batch)
 {
@@ -43,6 +77,9 @@ void pl_sampler_emit(void *context, struct pl_batch *batch)
         pl_roster_fill(&watch->arrivals, batch);
         pl_roster_clear(&watch->arrivals);
     }
+    take_shortage(watch->session);
+    if (batch->start_ns < pass.shortage_ns)
+        flag_lost(watch, batch);
     pl_plan_fill_twins(&watch->plan, batch);
     if (watch->stopped || (watch->session->stopping && !watch->session->interrupted))
         batch->flags |= PL_STOPPED;
@@ -60,6 +97,8 @@ void pl_sampler_peek(void *context, struct pl_batch *batch)
         pl_batch_free(batch);
         return;
     }
+    take_shortage(watch->session);
+    batch->flags |= pass.unconfessed ? PL_LOST : 0;
     pl_plan_fill_twins(&watch->plan, batch);
     batch->unix_offset_ns = pass.unix_offset_ns;
     pl_queue_push(&watch->peeks, batch, pass.now);
@@ -75,6 +114,9 @@ bool pl_sampler_deliver(void *context, const struct pl_buf *samples)
 static void finish(struct pl_watch *watch, uint64_t end_ns)
 {
     watch->source->ops->finish(watch->source, end_ns);
+    take_shortage(watch->session);
+    if (pass.unconfessed && !watch->waiting) /* no row is left to say so */
+        watch->session->failed = true;
     watch->finished = true;
     pass.queued = pass.urgent = true;
 }
@@ -161,6 +203,7 @@ static uint64_t tend(struct pl_watch *watch, bool woken)
         pl_sampler_toggle(watch);
     if (!ends && (woken || pass.now >= source->due_ns))
         source->ops->serve(source, pl_now());
+    take_shortage(watch->session);
     if (!ends && !source->over)
         return MIN(MIN(source->due_ns, MIN(watch->end_ns, stop_ns)),
                    watch->waiting ? time_of(&watch->spec.start) : PL_NEVER);

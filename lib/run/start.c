@@ -4,6 +4,7 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/thread.h"
 #include "run/parts.h"
 #include "run/regions.h"
@@ -80,7 +81,8 @@ static int for_each_watch(struct pmulua_session *session, pl_watch_step *step)
 
     for (size_t i = 0; i < session->watch_count; i++) {
         struct pl_watch *watch = session->watches[i];
-        int result = watch->failed ? 0 : step(watch, &session->error);
+        int result =
+            watch->failed ? 0 : pl_shortage_check(step(watch, &session->error), &session->error);
 
         if (result && !session->hosted)
             pl_error_prefix(&session->error, "%s: %s: ", watch->where, watch->spec.name);
@@ -132,7 +134,7 @@ static int open_everything(struct pmulua_session *session)
     for (size_t i = 0; !result && i < session->launch_count; i++)
         result = pl_launch_fork(session->launches[i], pl_control_path(session->control),
                                 &session->error);
-    if (result)
+    if ((result = pl_shortage_check(result, &session->error)))
         return result;
     session->sampler_bell = pl_bell_new();
     session->rules_bell = pl_bell_new();
@@ -186,6 +188,7 @@ static void announce(const struct pmulua_session *session)
     if (more)
         pl_buf_printf(&line, " and %zu more", more);
     pl_log(&session->log, PMULUA_INFO, "watching %s", pl_buf_text(&line) ? line.data : "");
+    pl_shortage_take(); /* it has cost only some words */
     pl_buf_free(&line);
 }
 
@@ -194,8 +197,10 @@ static int run(struct pmulua_session *session)
     struct pl_error *error = &session->error;
 
     begin_counting(session);
-    int result =
-        pl_thread_start(&session->sampler, "pmulua-sample", pl_sampler_run, session, error);
+    int result = pl_shortage_check(0, error);
+    if (!result)
+        result =
+            pl_thread_start(&session->sampler, "pmulua-sample", pl_sampler_run, session, error);
     session->has_sampler = !result;
     if (result)
         return result;
@@ -218,6 +223,7 @@ int pmulua_session_start(struct pmulua_session *session)
         return pl_fail(&session->error, EINVAL,
                        "a session starts once, after a script has loaded or a watch was added");
     session->started = true;
+    pl_shortage_take(); /* of an earlier call */
     int result = open_everything(session);
     if (!result)
         result = run(session);

@@ -25,6 +25,7 @@ enum {
 };
 
 /* The standard library in scripts/, as the arrays `guard` and `pmulua`. */
+#include "base/shortage.h"
 #include "script/prelude.inc"
 
 /* The collector frees events by the thousand, which overflows malloc's own quick lists. */
@@ -127,6 +128,7 @@ bool pl_script_protect(struct pl_script *script, lua_CFunction body, void *argum
 {
     lua_State *lua = script->lua;
     int top = lua_gettop(lua), status = LUA_ERRMEM;
+    unsigned shortages = pl_shortage_count();
 
     if (script->depth++ == 0) {
         script->instructions = MOST_INSTRUCTIONS;
@@ -142,7 +144,9 @@ bool pl_script_protect(struct pl_script *script, lua_CFunction body, void *argum
     }
     script->depth--;
     script->starved = status == LUA_ERRMEM;
-    if (status == LUA_ERRMEM)
+    if (status == LUA_ERRMEM && pl_shortage_count() != shortages)
+        pl_error_set(error, "out of memory");
+    else if (status == LUA_ERRMEM)
         pl_error_set(error, "the script ran out of memory, of which it may use %d MiB; keep less",
                      MOST_BYTES >> 20);
     else if (status != LUA_OK)
@@ -294,11 +298,13 @@ static void load(void *context)
     struct pl_script *script = loading->script;
     struct pl_error *error = &loading->error;
 
+    pl_shortage_take(); /* of an earlier call */
     loading->result = read_script(script->session, loading, error);
     if (!loading->result && !script->disowned &&
         !pl_script_protect(script, run_script, loading, error))
         loading->result =
             script->exiting ? pl_fail(error, ECANCELED, "the script called os.exit") : -EINVAL;
+    loading->result = pl_shortage_check(loading->result, error);
 }
 
 static int load_in_time(struct pl_script *script, const char *path, char *const args[],

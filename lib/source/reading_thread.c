@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/thread.h"
 #include "source/reading_machine.h"
 #include "source/reading_tasks.h"
@@ -26,6 +27,7 @@ struct pl_reader {
     struct pl_notes notes;
     struct pl_reader_progress progress;
     uint64_t phase_ns, last_ns;
+    int shortage; /* of its own thread, for the sampler to take */
     bool hurried, stopping;
     bool busy; /* with a round, which at a start is the caller's */
 };
@@ -98,6 +100,7 @@ static void *run(void *argument)
 
         reader->hurried = false;
         take_round(reader, time, skipped ? PL_LATE : 0, false);
+        reader->shortage = reader->shortage ? reader->shortage : pl_shortage_take();
         reader->last_ns = time;
         rested = time + (pl_clock(CLOCK_THREAD_CPUTIME_ID) - cpu) * CORE_SHARE;
         if (time >= reader->progress.next_ns)
@@ -153,6 +156,8 @@ struct pl_reader_progress pl_reader_take(struct pl_reader *reader, struct pl_not
     pthread_mutex_lock(&reader->lock);
     struct pl_reader_progress progress = reader->progress;
     STAILQ_CONCAT(notes, &reader->notes);
+    pl_shortage_note(reader->shortage);
+    reader->shortage = 0;
     pthread_mutex_unlock(&reader->lock);
     return progress;
 }

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 
 /* Counting twice takes twice the counters, and every PMU has four. */
 enum {
@@ -145,15 +146,16 @@ static int sync_threads(struct pl_subject *subject, uint64_t now, struct pl_erro
     struct pl_proc_stat stat;
     struct part *part;
 
-    if (pl_proc_list(pid, &tids)) {
+    int result = pl_proc_list(pid, &tids);
+    if (result) {
         pl_ids_clear(&tids);
-        return pl_fail(error, ESRCH, "it has exited");
+        return pl_is_shortage(-result) ? pl_fail(error, -result, "%s", strerror(-result))
+                                       : pl_fail(error, ESRCH, "it has exited");
     }
     PL_MAP_EACH(part, &subject->parts) {
         if (!pl_ids_has(&tids, (unsigned)part->tid))
             end_part(subject, part, now, PL_EXIT);
     }
-    int result = 0;
     for (size_t i = 0; !result && i < tids.count; i++) {
         int tid = (int)tids.items[i];
 

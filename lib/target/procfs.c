@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 
 /* From the kernel's sched.h; /proc/PID/stat shows them. */
 enum {
@@ -69,7 +70,13 @@ int pl_proc_list(int pid, struct pl_ids *ids)
     DIR *directory = opendir(path);
     if (!directory)
         return -errno;
-    for (const struct dirent *entry; !result && (entry = readdir(directory));) {
+    for (const struct dirent *entry; !result;) {
+        errno = 0;
+        if (!(entry = readdir(directory))) {
+            /* What is missing from the list is taken to have exited. */
+            result = pl_is_shortage(errno) ? -errno : 0;
+            break;
+        }
         if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
             result = pl_ids_add(ids, (unsigned)strtoul(entry->d_name, NULL, 10));
     }

@@ -137,9 +137,12 @@ int pl_tracepoint_parse(const char *system, const char *text, size_t size,
     tep_set_local_bigendian(made->tep, endian);
     pthread_mutex_lock(&library);
     tep_set_loglevel(TEP_LOG_NONE);
+    errno = 0;
     bool parsed = !tep_parse_format(made->tep, &made->event, text, size, system) && made->event;
+    bool starved = errno == ENOMEM; /* it goes on without a name or a field */
     pthread_mutex_unlock(&library);
-    int result = parsed
+    int result = starved ? pl_no_memory(error)
+                 : parsed
                      ? take_fields(made, system, count_declared(text, size), error)
                      : pl_fail(error, EINVAL, "libtraceevent cannot read a format of %s", system);
     if (result)
