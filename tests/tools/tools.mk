@@ -23,3 +23,10 @@ tests_bin_rings_LDFLAGS = -Wl,--wrap=pl_probe_online_cpus \
 KNOWN_ANSWERS = $(addprefix tests/bin/,workload$(EXEEXT) culprit$(EXEEXT)) \
 	$(tests_bin_workload_OBJECTS) $(tests_bin_culprit_OBJECTS)
 $(KNOWN_ANSWERS): override CFLAGS := $(filter-out -fsanitize=%,$(CFLAGS))
+check_PROGRAMS += tests/bin/fail_host tests/bin/fail.so
+tests_bin_fail_host_SOURCES = tests/tools/fail_host.c
+tests_bin_fail_host_LDADD = libpmulua.la
+tests_bin_fail_host_LDFLAGS = $(NOTE_LDFLAGS)
+tests_bin_fail_so_SOURCES = tests/tools/fail.c tests/tools/fail.h tests/tools/fail_calls.c
+tests_bin_fail_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=default
+tests_bin_fail_so_LDFLAGS = -Wc,-shared -Wc,-static-libgcc
