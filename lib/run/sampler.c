@@ -17,6 +17,8 @@
 
 /* Batches that nothing is waiting for are handed over this often. */
 #define HANDOVER_PERIOD (40 * PL_MS)
+/* A watch that waits for a date looks this often whether the clock has been set past it. */
+#define DATE_PERIOD (250 * PL_MS)
 enum {
     TIMER,
     BELL,
@@ -27,6 +29,7 @@ enum {
 /* The sampler's own, but pl_sampler_emit has only a watch to find it by. */
 static _Thread_local struct {
     uint64_t now, unix_offset_ns;
+    uint64_t stepped_ns; /* when the date was last found to have been set, or 0 */
     bool queued, urgent;
     uint64_t shortage_ns; /* the last: whatever began before it may lack counts */
     bool unconfessed;     /* no batch has been flagged for it yet */
@@ -144,10 +147,16 @@ void pl_sampler_toggle(struct pl_watch *watch)
     }
 }
 
-/* Worked out anew each time, because the date may be set meanwhile. */
+/* Worked out anew each time. A date that was jumped over came with the jump, and no sooner. */
 static uint64_t time_of(const struct pl_trigger_spec *trigger)
 {
-    return trigger->unix_ns ? pl_minus(trigger->unix_ns, pass.unix_offset_ns) : PL_NEVER;
+    return trigger->unix_ns ? MAX(pl_minus(trigger->unix_ns, pass.unix_offset_ns), pass.stepped_ns)
+                            : PL_NEVER;
+}
+
+static uint64_t next_look(const struct pl_trigger_spec *trigger)
+{
+    return trigger->unix_ns ? MIN(time_of(trigger), pass.now + DATE_PERIOD) : PL_NEVER;
 }
 
 /* The two clocks run at one rate, so their distance changes only when the date is set. */
@@ -157,8 +166,10 @@ static void read_clocks(void)
 
     pass.now = pl_now();
     uint64_t change = MAX(offset, pass.unix_offset_ns) - MIN(offset, pass.unix_offset_ns);
-    if (change > pass.now - before + 10 * PL_US)
-        pass.unix_offset_ns = offset;
+    if (change <= pass.now - before + 10 * PL_US)
+        return;
+    pass.stepped_ns = pass.unix_offset_ns ? pass.now : 0;
+    pass.unix_offset_ns = offset;
 }
 
 /* Since Linux 6.12, a thread that asks for short turns gets them sooner. It needs no privilege. */
@@ -205,8 +216,8 @@ static uint64_t tend(struct pl_watch *watch, bool woken)
         source->ops->serve(source, pl_now());
     take_shortage(watch->session);
     if (!ends && !source->over)
-        return MIN(MIN(source->due_ns, MIN(watch->end_ns, stop_ns)),
-                   watch->waiting ? time_of(&watch->spec.start) : PL_NEVER);
+        return MIN(MIN(source->due_ns, MIN(watch->end_ns, next_look(&watch->spec.stop))),
+                   watch->waiting ? next_look(&watch->spec.start) : PL_NEVER);
     watch->stopped = ends && stop_ns < watch->end_ns;
     finish(watch, MIN(pl_now(), end_ns));
     return PL_NEVER;

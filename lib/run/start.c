@@ -4,11 +4,16 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/shortage.h"
 #include "base/thread.h"
 #include "run/parts.h"
 #include "run/regions.h"
 #include "run/replay.h"
+
+enum {
+    SPARE_DESCRIPTORS = 8 /* for an engine's own, and to read /proc */
+};
 
 int pl_watch_check_actions(struct pl_watch *watch, struct pl_error *error)
 {
@@ -29,6 +34,22 @@ static int prepare_actions(struct pl_watch *watch, struct pl_error *error)
     return result;
 }
 
+/* The watch's source has been closed again, so what is in use is the rest of the process's. */
+static void explain_shortage(const struct pl_source_config *config, struct pl_error *error)
+{
+    const struct pl_watch *watch = config->context;
+    size_t limit = pl_descriptors_limit(), used = pl_descriptors_in_use();
+    size_t needed = SPARE_DESCRIPTORS + 2 * watch->feed_count +
+                    (config->ops ? config->ops->descriptors(config->spec, config->plan)
+                                 : pl_source_descriptors(config->spec, config->plan));
+
+    if (used + needed > limit)
+        pl_error_set(error,
+                     "it needs %zu descriptors, and the limit of %zu leaves %zu; raise it "
+                     "(ulimit -n %zu, or LimitNOFILE= in a service), or count fewer events",
+                     needed, limit, limit - used, used + needed);
+}
+
 static int open_counters(struct pl_watch *watch, struct pl_error *error)
 {
     struct pmulua_session *session = watch->session;
@@ -46,8 +67,11 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
         .deliver = pl_sampler_deliver,
         .context = watch,
     };
-    int result = pl_plan_make(&watch->plan, &watch->spec, &watch->events, error);
 
+    /* Only now, so that commands and actions keep the limit that we were given. */
+    if (pl_descriptors_limit() < PL_USUAL_DESCRIPTORS)
+        pl_descriptors_raise();
+    int result = pl_plan_make(&watch->plan, &watch->spec, &watch->events, error);
     if (!result)
         result = pl_columns_apply_plan(watch, error);
     if (result)
@@ -58,6 +82,8 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
         result = watch->sampling->open(watch, &config, error);
     if (!result)
         result = pl_source_open(&config, &watch->source, error);
+    if (result == -EMFILE)
+        explain_shortage(&config, error);
     /* The task engine may have nothing open between two of its processes. */
     if (watch->plan.method != PL_BY_TASK)
         pl_plan_drop_anchors(&watch->plan);

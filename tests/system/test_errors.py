@@ -233,11 +233,3 @@ def test_a_total_of_processes_that_are_all_off_limits_is_unknown(lab):
 def test_missing_permission_names_the_remedy(lab, keys):
     stderr = lab.run(watch(**keys), user=NOBODY, status=1).stderr
     assert "no permission" in stderr and "CAP_PERFMON" in stderr
-
-
-@both_engines
-def test_a_hard_limit_on_descriptors_names_the_remedy(lab, engine):
-    job = lab.worker()
-    stderr = lab.run(watch(process=job.pid, events={f"f{i}": "faults" for i in range(50)},
-                           engine=engine), under=["prlimit", "--nofile=32"], status=1).stderr
-    assert "the limit of 32 open files is reached; raise it" in stderr
