@@ -55,10 +55,10 @@ def test_a_known_loop_beside_a_rival(place, engine):
 
 @in_guests
 def test_a_known_loop_among_muted_processes(place):
-    """The table of muted pids is the one BPF map that such a watch has in its memory."""
+    """The table of muted pids is the one BPF map in its memory. With an alert it fills sooner."""
     result = place.run(f"""
         is_muted() {{
-            tell rival pingpong 200
+            tell rival pingpong 600
             at=$(grep bpf-map /proc/$monitor/maps | cut -d- -f1) pid=$(cat rival.pid)
             [ "$at" ] && [ $(dd if=/proc/$monitor/mem bs=4 skip=$((0x$at / 4 + 1 + pid)) count=1 |
                 od -An -td4) = $pid ]
@@ -70,7 +70,8 @@ def test_a_known_loop_among_muted_processes(place):
         tell job loop {LOOP // 2}
         kill $(cat rival.pid)
         stop
-    """, rules=watch(process=TAG + "job", engine="cpu", events=["instructions:u", "page-faults"]))
+    """, rules=watch(process=TAG + "job", engine="cpu", events=["instructions:u", "page-faults"])
+        + alert(above="1G/s"))
     rows = result.rows()
     assert total(rows, "instructions:u") == approx(LOOP // 2, rel=0.0001) and total(rows) == 0
     assert {row["coverage"] for row in rows} == {1} and flags(rows) == set() and result.warnings() == []
