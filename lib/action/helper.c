@@ -26,10 +26,16 @@ enum {
 /* Failures add up here for as long as the library is not reading. */
 static struct pl_spawn_reply reply;
 
+/* Whether the call may work the next time. */
+static bool will_pass(int code)
+{
+    return code == EAGAIN || code == ENOMEM || code == ENOBUFS || code == EIO;
+}
+
 static void send_reply(void)
 {
     if (send(PL_HELPER_FD, &reply, sizeof(reply), MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 ||
-        errno != EAGAIN)
+        !will_pass(errno))
         reply.failures = 0;
 }
 
@@ -56,7 +62,7 @@ static bool receive(struct queue *queue)
         /* It has gone with replies unread, and its last requests come after this error. */
         if (size < 0 && errno == ECONNRESET)
             continue;
-        if (size < 0 && errno == EAGAIN)
+        if (size < 0 && will_pass(errno))
             break;
         if (size <= 0)
             return false;
