@@ -138,12 +138,13 @@ __attribute__((constructor)) static void begin(void)
     const char *order = getenv("FAIL"), *path = getenv("FAIL_REPORT");
     char program[64];
 
-    /* NOLINTNEXTLINE(cert-err34-c) */
+    /* NOLINTBEGIN(cert-err34-c) */
     if (!order || !path ||
         sscanf(order, "%63s %15s %ld %tx %tx", program, chosen, &nth, &chosen_caller,
                &chosen_stack) < 3 ||
         strcmp(program, program_invocation_short_name))
         return;
+    /* NOLINTEND(cert-err34-c) */
     report = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     descriptors = count_descriptors();
     owner = getpid();

@@ -11,7 +11,9 @@
 #define NEXT(name)                                                                                 \
     __extension__({                                                                                \
         static void *_Atomic found;                                                                \
-        (__typeof__(&name))(found ? found : (found = dlsym(RTLD_NEXT, #name)));                    \
+        if (!found)                                                                                \
+            found = dlsym(RTLD_NEXT, #name);                                                       \
+        (__typeof__(&(name)))atomic_load(&found);                                                  \
     })
 
 extern atomic_long fail_blocks, fail_mapped;

@@ -27,11 +27,13 @@
 
 #define CALLER __builtin_return_address(0)
 #define FAILS(kind, code) fail_now(kind, __func__, CALLER, code)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define REPLACE(type, name, fails, failure, parameters, arguments)                                 \
     type name parameters                                                                           \
     {                                                                                              \
         return (fails) ? (failure) : NEXT(name) arguments;                                         \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ---- alloc ---- */
 
