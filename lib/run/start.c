@@ -10,6 +10,7 @@
 #include "run/parts.h"
 #include "run/regions.h"
 #include "run/replay.h"
+#include "source/riders.h"
 
 enum {
     SPARE_DESCRIPTORS = 8 /* for an engine's own, and to read /proc */
@@ -50,6 +51,43 @@ static void explain_shortage(const struct pl_source_config *config, struct pl_er
                      needed, limit, limit - used, used + needed);
 }
 
+static bool wants_haste(const struct pl_watch *watch)
+{
+    return pl_watch_is_prompt(watch) || pl_feeds_are_live(watch, false);
+}
+
+static bool same_events(const struct pl_event_list *a, const struct pl_event_list *b)
+{
+    bool same = a->count == b->count;
+
+    for (size_t i = 0; same && i < a->count; i++)
+        same = a->items[i].attr.type == b->items[i].attr.type &&
+               a->items[i].attr.config == b->items[i].attr.config;
+    return same;
+}
+
+/* The kernel samples each switch once for every set of rings, so many alike watches share one. */
+static void find_company(const struct pl_watch *watch, struct pl_source_config *config)
+{
+    struct pl_source *companion = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; !watch->plan.readings && i < watch->session->watch_count; i++) {
+        const struct pl_watch *other = watch->session->watches[i];
+
+        if (!pl_riders_alike(&watch->spec, &other->spec) ||
+            !same_events(&watch->events, &other->events) || wants_haste(other) != config->prompt ||
+            pl_watch_has_budget(other) != (config->peek != NULL))
+            continue;
+        count++;
+        companion = other->source ? other->source : companion;
+    }
+    if (count > PL_MOST_APART) {
+        config->company = count;
+        config->companion = companion;
+    }
+}
+
 static int open_counters(struct pl_watch *watch, struct pl_error *error)
 {
     struct pmulua_session *session = watch->session;
@@ -61,7 +99,7 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
         .helper_pid = pl_exec_helper_pid(session->exec),
         .announce = watch->spec.zeros || watch->rule_count || watch->rollup ||
                     pl_feeds_want_sleepers(watch),
-        .prompt = pl_watch_is_prompt(watch) || pl_feeds_are_live(watch, false),
+        .prompt = wants_haste(watch),
         .emit = pl_sampler_emit,
         .peek = pl_watch_has_budget(watch) ? pl_sampler_peek : NULL,
         .deliver = pl_sampler_deliver,
@@ -78,6 +116,7 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
         return result;
     pl_plan_warn(&watch->plan, watch->spec.name, &session->log);
     pl_alerts_warn(watch);
+    find_company(watch, &config);
     if (watch->sampling)
         result = watch->sampling->open(watch, &config, error);
     if (!result)
