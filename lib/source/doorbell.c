@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "source/doorbell.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -11,15 +12,12 @@
 static bool add(struct pl_doorbell *bell, int cpu)
 {
     struct perf_event_attr attr = pl_software_attr(PERF_COUNT_SW_DUMMY);
-    struct epoll_event wake = {.events = EPOLLET};
     struct pl_group **ring = PL_PUSH(bell->rings, bell->count);
 
     attr.comm = attr.task = attr.watermark = 1;
     attr.wakeup_watermark = 1;
     return ring && !pl_group_open(ring, &attr, 1, -1, cpu, NULL) &&
-           !pl_ring_map(*ring, (size_t)sysconf(_SC_PAGESIZE)) &&
-           !epoll_ctl(bell->epoll, EPOLL_CTL_ADD, pl_group_fd(*ring), &wake) &&
-           !pl_group_enable(*ring);
+           !pl_ring_map(*ring, (size_t)sysconf(_SC_PAGESIZE)) && !pl_group_enable(*ring);
 }
 
 void pl_doorbell_open(struct pl_doorbell *bell, const struct pl_ids *cpus, int epoll)
@@ -34,30 +32,33 @@ void pl_doorbell_open(struct pl_doorbell *bell, const struct pl_ids *cpus, int e
         pl_doorbell_close(bell);
 }
 
-static void set_armed(struct pl_doorbell *bell, bool armed)
-{
-    struct epoll_event wake = {.events = armed ? EPOLLIN | EPOLLET : EPOLLET};
-
-    for (size_t i = 0; armed != bell->armed && i < bell->count; i++)
-        epoll_ctl(bell->epoll, EPOLL_CTL_MOD, pl_group_fd(bell->rings[i]), &wake);
-    bell->armed = armed;
-}
-
+/* A ring that stayed in the set with no events would still wake whoever polls it. */
 void pl_doorbell_hush(struct pl_doorbell *bell)
 {
-    set_armed(bell, false);
+    for (size_t i = 0; i < bell->count; i++)
+        epoll_ctl(bell->epoll, EPOLL_CTL_DEL, pl_group_fd(bell->rings[i]), NULL);
+    bell->armed = false;
 }
 
 bool pl_doorbell_arm(struct pl_doorbell *bell)
 {
+    struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
+    bool whole = bell->count > 0;
+
     for (size_t i = 0; i < bell->count; i++) {
         pl_ring_begin(bell->rings[i]);
         while (pl_ring_next(bell->rings[i]))
             continue;
         pl_ring_end(bell->rings[i]);
+        if (bell->armed)
+            continue;
+        /* A poll takes the wake-up that is pending from while it was hushed. */
+        poll(&(struct pollfd){pl_group_fd(bell->rings[i]), POLLIN, 0}, 1, 0);
+        whole &= !epoll_ctl(bell->epoll, EPOLL_CTL_ADD, pl_group_fd(bell->rings[i]), &wake);
     }
-    set_armed(bell, bell->count > 0);
-    return bell->armed;
+    if (!whole)
+        pl_doorbell_hush(bell);
+    return bell->armed = whole;
 }
 
 void pl_doorbell_close(struct pl_doorbell *bell)

@@ -16,7 +16,7 @@ struct pl_doorbell {
     bool armed;
 };
 
-/* Opens it anew, hushed, in the epoll set. If that cannot be done it stays closed. */
+/* Opens it anew, hushed, for that epoll set. If that cannot be done it stays closed. */
 void pl_doorbell_open(struct pl_doorbell *bell, const struct pl_ids *cpus, int epoll);
 /* False if it is closed. */
 bool pl_doorbell_arm(struct pl_doorbell *bell);
