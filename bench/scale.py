@@ -18,8 +18,6 @@ from common import Bench, Job
 
 # Ten times the work may take this many times as much. A larger table misses more caches.
 MOST_GROWTH = 15
-# The merge takes a logarithm more, and 256 CPUs' records outgrow the cache.
-MOST_GROWTH_WITH_CPUS = 30
 CALLS = "syscalls:sys_enter_getppid"  # `work N` makes N
 ROUNDS = "work 2 / nap 50 / work 3 / nap 50 / work 5"
 
@@ -171,7 +169,7 @@ def run(bench: Bench) -> list[str]:
         pairs = (small.cpu_ms, large.cpu_ms), (small.peak_mb, large.peak_mb)
         print(f"{name:16}{usual:7}{size:7}" + "".join(f"{a:8.1f}{b:8.1f}{b / a:6.1f}x" for a, b in pairs),
               flush=True)
-        if any(b / a > (MOST_GROWTH_WITH_CPUS if case is rings else MOST_GROWTH) for a, b in pairs):
+        if any(b / a > MOST_GROWTH for a, b in pairs):
             missed.append(f"{name}: the cost grows faster than the work")
         if not (small.exact and large.exact):
             missed.append(f"{name}: the counts are wrong")
