@@ -123,8 +123,10 @@ void pl_timers_run(struct pmulua_session *session)
 
         if (!timer.function || pl_session_now(session).mono_ns < timer.due_ns)
             continue;
-        if (!session->script_ops->call(session->script, timer.function, "a timer"))
+        if (!session->script_ops->call(session->script, timer.function, "a timer")) {
             session->timers[i].function = 0;
+            session->script_ops->forget(session->script, timer.function);
+        }
         session->timers[i].due_ns +=
             pl_next_multiple(pl_session_now(session).mono_ns - timer.due_ns, timer.period_ns);
     }

@@ -51,6 +51,8 @@ struct pl_script_ops {
     int (*global)(void *script, const char *name);
     /* Adds the global functions that are named as subsystem__event, sorted. */
     int (*handlers)(void *script, struct pl_strings *names, struct pl_error *error);
+    /* A function that will not be called again, so that it can be collected. */
+    void (*forget)(void *script, int function);
 };
 
 /* An output, and the fold in front of it. */

@@ -237,7 +237,12 @@ static void call_event(void *script, const struct pl_event_call *event)
         event->watch ? event->watch->spec.name : NULL, role);
 }
 
+static void forget(void *script, int function)
+{
+    pl_script_release(((struct pl_script *)script)->lua, &(struct pl_value){.function = function});
+}
+
 const struct pl_script_ops pl_lua_ops = {
-    call_metric, call_test,       call_row,   call_interval,    call_notice,
-    call_plain,  pl_script_close, call_event, pl_script_global, pl_script_handlers,
+    call_metric,     call_test,  call_row,         call_interval,      call_notice, call_plain,
+    pl_script_close, call_event, pl_script_global, pl_script_handlers, forget,
 };

@@ -122,6 +122,19 @@ def test_a_timer_repeats_until_it_returns_false_and_can_stop_the_run(lab):
     assert monitor.stdout == "3\n" and lab.rows()[0]["duration_ns"] >= 50 * MS
 
 
+def test_a_timer_that_has_ended_keeps_nothing(lab):
+    monitor = lab.run(watch(process=lab.worker().pid, per="total", every="1h") + '''
+        local held, n = setmetatable({}, { __mode = "k" }), 0
+        local function once()
+          local mine = {}
+          held[mine] = true
+          pmu.timer("1ms", function() n = n + 1 + #mine; (n < 20 and once or pmu.stop)() return false end)
+        end
+        once()
+        pmu.on_exit(function() collectgarbage() print(n, next(held)) end)''')
+    assert monitor.stdout == "20\tnil\n"
+
+
 def test_os_exit_in_a_callback_still_writes_the_files(lab):
     job = lab.worker()
     monitor = lab.start(watch(process=job.pid, on_row=Code("function() os.exit(5) end")))
