@@ -212,8 +212,13 @@ static uint64_t tend(struct pl_watch *watch, bool woken)
         return PL_NEVER;
     if (!ends && watch->waiting && pass.now >= time_of(&watch->spec.start))
         pl_sampler_toggle(watch);
-    if (!ends && (woken || pass.now >= source->due_ns))
-        source->ops->serve(source, pl_now());
+    if (!ends && (woken || pass.now >= source->due_ns)) {
+        /* The pass may have been held up since it read the clock, even until after the end. */
+        uint64_t now = pl_now();
+
+        if (now < end_ns)
+            source->ops->serve(source, now);
+    }
     take_shortage(watch->session);
     if (!ends && !source->over)
         return MIN(MIN(source->due_ns, MIN(watch->end_ns, next_look(&watch->spec.stop))),
