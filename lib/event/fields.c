@@ -161,8 +161,7 @@ static void add_code(struct reader *reader)
     add(reader, "umask", umask);
 }
 
-/* In perf's files, terms. In Intel's, the name of a register, which only Filter1 has a value for.
- */
+/* In perf's files, terms. In Intel's, a register's name, and only Filter1 comes with a value. */
 static void add_filter(struct reader *reader)
 {
     const char *filter = pl_entry_field(reader->entry, "Filter");

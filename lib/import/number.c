@@ -47,8 +47,7 @@ static bool is_mark(struct pl_span text)
     return text.size && (text.at[0] == '.' || text.at[0] == ',');
 }
 
-/* Takes the groups that follow the first: of three digits, or as in India of two before the last.
- */
+/* Takes the groups after the first: of three digits, or as in India of two before the last. */
 static size_t take_groups(struct pl_span *text, struct pl_number *number)
 {
     struct pl_span mark = {text->at, is_mark(*text) ? 1 : grouping_at(*text)}, rest = *text;

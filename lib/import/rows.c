@@ -60,8 +60,7 @@ static void add_missing(const struct pl_sheet *sheet, const struct pl_member *me
     }
 }
 
-/* A row's coverage is its lowest. If that is an unknown event's 0, it says nothing of the others.
- */
+/* A row's coverage is its lowest, so an unknown event's 0 says nothing of the others. */
 static double coverage_of(const struct pl_item *item)
 {
     return item->kind == PL_ITEM_ROW && item->coverage <= 0 ? 1 : item->coverage;

@@ -48,8 +48,7 @@ void pl_db_fail(struct pl_db *db, int status, const char *why)
     snprintf(db->why, sizeof(db->why), "%s", why);
 }
 
-/* A file in WAL mode can be read only if its log can be made, even if there would be nothing in it.
- */
+/* Otherwise a file in WAL mode can be read only where its log can be made, even an empty one. */
 static void open_frozen(struct pl_db *db, const char *path)
 {
     struct pl_buf text = {0};

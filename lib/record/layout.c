@@ -18,6 +18,9 @@ _Static_assert(PL_LATE == 1 && PL_LOST == 2 && PL_PARTIAL == 4 && PL_EXIT == 8 &
                    PL_OS_UNKNOWN == 2 && PL_OS_LEVEL == 4 && PL_OS_REPEAT == 8,
                "recordings hold these bits");
 
+const char *const pl_column_kind_names[] = {"count", "clock",  "level",    "least",
+                                            "most",  "metric", "function", NULL};
+
 const char *const pl_step_names[] = {
     [PL_OP_NUMBER] = "number", [PL_OP_INPUT] = "input",   [PL_OP_DURATION] = "duration_ns",
     [PL_OP_CHOOSE] = "if",     [PL_OP_OR] = "|",          [PL_OP_XOR] = "^",

@@ -18,6 +18,18 @@ enum {
     PL_AT_VALUES
 };
 
+/* Those before PL_KIND_METRIC are events. */
+enum pl_column_kind {
+    PL_KIND_COUNT,
+    PL_KIND_CLOCK,
+    PL_KIND_LEVEL,
+    PL_KIND_LEAST,
+    PL_KIND_MOST,
+    PL_KIND_METRIC,
+    PL_KIND_FUNCTION
+};
+extern const char *const pl_column_kind_names[];
+
 /* By enum pl_expr_op. */
 extern const char *const pl_step_names[];
 

@@ -9,18 +9,6 @@
 #include "record/reader.h"
 #include "rule/expr.h"
 
-enum kind {
-    COUNT,
-    CLOCK,
-    LEVEL,
-    LEAST,
-    MOST,
-    METRIC,
-    FUNCTION
-};
-static const char *const kinds[] = {"count", "clock",  "level",    "least",
-                                    "most",  "metric", "function", NULL};
-
 #define COPY(array, row, column) snprintf(array, sizeof(array), "%s", pl_db_text(row, column))
 
 static bool require(struct pl_db *db, bool holds, const char *why)
@@ -39,9 +27,11 @@ static void *have(struct pl_db *db, void *memory)
 
 static bool take_column(struct pl_db *db, sqlite3_stmt *row, struct pl_schema *schema)
 {
-    enum kind kind = pl_db_choose(db, row, 1, kinds);
-    bool is_event = kind < METRIC;
-    unsigned char extreme = kind == LEAST ? PL_OS_LEAST : kind == MOST ? PL_OS_MOST : 0;
+    enum pl_column_kind kind = pl_db_choose(db, row, 1, pl_column_kind_names);
+    bool is_event = kind < PL_KIND_METRIC;
+    unsigned char extreme = kind == PL_KIND_LEAST  ? PL_OS_LEAST
+                            : kind == PL_KIND_MOST ? PL_OS_MOST
+                                                   : 0;
 
     if (!require(db,
                  is_event ? schema->events == schema->count && schema->count < PL_MAX_EVENTS
@@ -53,10 +43,10 @@ static bool take_column(struct pl_db *db, sqlite3_stmt *row, struct pl_schema *s
         return false;
     *column = (struct pl_column){.name = have(db, strdup(pl_db_text(row, 0))),
                                  .field = have(db, pl_escape_field(pl_db_text(row, 0))),
-                                 .is_clock = kind == CLOCK,
-                                 .is_level = kind == LEVEL || extreme,
+                                 .is_clock = kind == PL_KIND_CLOCK,
+                                 .is_level = kind == PL_KIND_LEVEL || extreme,
                                  .extreme = extreme,
-                                 .function = kind == FUNCTION,
+                                 .function = kind == PL_KIND_FUNCTION,
                                  .unit = pl_db_copy(db, row, 2),
                                  .scale = sqlite3_column_double(row, 3),
                                  .countable = sqlite3_column_int(row, 4),

@@ -25,15 +25,15 @@ int64_t pl_store_add_run(struct pl_db *db, const struct pl_run *run)
     return id;
 }
 
-static const char *kind_of(const struct pl_schema *schema, size_t index)
+static enum pl_column_kind kind_of(const struct pl_schema *schema, size_t index)
 {
     const struct pl_column *column = &schema->columns[index];
 
     if (index >= schema->events)
-        return column->function ? "function" : "metric";
+        return column->function ? PL_KIND_FUNCTION : PL_KIND_METRIC;
     if (column->extreme)
-        return column->extreme == PL_OS_LEAST ? "least" : "most";
-    return column->is_clock ? "clock" : column->is_level ? "level" : "count";
+        return column->extreme == PL_OS_LEAST ? PL_KIND_LEAST : PL_KIND_MOST;
+    return column->is_clock ? PL_KIND_CLOCK : column->is_level ? PL_KIND_LEVEL : PL_KIND_COUNT;
 }
 
 static void add_formula(struct pl_db *db, int64_t watch, const struct pl_schema *schema,
@@ -64,8 +64,8 @@ static void add_columns(struct pl_db *db, int64_t watch, const struct pl_track *
         bool is_event = i < schema->events;
 
         pl_db_run(db, "INSERT INTO columns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "uztttdi--ti",
-                  watch, i, column->name, kind_of(schema, i), column->unit, column->scale,
-                  column->countable, is_event ? (int)column->first : -1,
+                  watch, i, column->name, pl_column_kind_names[kind_of(schema, i)], column->unit,
+                  column->scale, column->countable, is_event ? (int)column->first : -1,
                   is_event ? (int)column->parts : -1, column->problem, column->restless);
         if (!is_event)
             add_formula(db, watch, schema, i);
