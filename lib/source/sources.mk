@@ -28,6 +28,7 @@ libpmulua_la_SOURCES += \
 	%D%/peek.h \
 	%D%/plan.c \
 	%D%/plan.h \
+	%D%/plan_messages.c \
 	%D%/probe.c \
 	%D%/probe.h \
 	%D%/reading_book.c \
