@@ -59,13 +59,6 @@ static bool enlist(struct list *list, const void *key, size_t size, size_t *numb
     return true;
 }
 
-static void add_text(struct pl_buf *out, const char *key, const char *text)
-{
-    pl_buf_printf(out, "\"%s\":", key);
-    pl_escape_json(out, text);
-    pl_buf_char(out, ',');
-}
-
 static size_t number_process(struct sheet *sheet, const struct hot_sample *sample, bool by_thread)
 {
     const struct pl_hit *hit = sample->hit;
@@ -75,8 +68,8 @@ static size_t number_process(struct sheet *sheet, const struct hot_sample *sampl
     pl_buf_clear(key);
     pl_buf_printf(key, "{\"pid\":%d,\"tid\":%d,\"cpu\":-1,\"special\":0,", hit->pid,
                   by_thread ? hit->tid : -1);
-    add_text(key, "name", hit->process);
-    add_text(key, "rowName", sample->row_name ? sample->row_name : "");
+    page_json_text(key, "name", hit->process);
+    page_json_text(key, "rowName", sample->row_name);
     page_json_close(key, '}');
     sheet->failed |= key->failed;
     if (!key->failed && enlist(&sheet->processes, key->data, key->size, &number))
@@ -156,8 +149,8 @@ static size_t number_function(struct sheet *sheet, const struct symbols_function
 
     if (enlist(&sheet->functions, &key, sizeof(key), &number)) {
         pl_buf_printf(out, "{\"known\":%s,", function->known ? "true" : "false");
-        add_text(out, "name", function->name);
-        add_text(out, "module", function->module->path);
+        page_json_text(out, "name", function->name);
+        page_json_text(out, "module", function->module->path);
         page_json_close(out, '}');
     }
     return number;
@@ -216,8 +209,8 @@ static void add_profile(struct pl_buf *out, struct sheet *sheet, const struct ho
         pl_buf_printf(out, "\"span\":{\"start\":%" PRId64 ",\"end\":%" PRId64 "},",
                       (int64_t)(sheet->samples[0].mono_ns - origin_ns),
                       (int64_t)(sheet->samples[sheet->count - 1].mono_ns - origin_ns));
-    add_text(out, "name", track->name);
-    add_text(out, "event", track->schema.columns[0].name);
+    page_json_text(out, "name", track->name);
+    page_json_text(out, "event", track->schema.columns[0].name);
     pl_buf_str(out, "\"method\":[");
     out->failed |= !hot_tell_method(profile, add_sentence, out);
     page_json_close(out, ']');

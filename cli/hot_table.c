@@ -46,7 +46,6 @@ static bool say_all(struct pl_buf *text, const char *topic, hot_say_fn *say, voi
     if (whole)
         say(context, topic, text->data);
     pl_buf_free(text);
-    *text = (struct pl_buf){0};
     return whole;
 }
 

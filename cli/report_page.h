@@ -98,6 +98,8 @@ void page_json_lane(struct pl_buf *out, const struct page_lane *lane, size_t run
 void page_json_mark(struct pl_buf *out, const struct pl_mark *mark, size_t run, uint64_t origin_ns);
 void page_json_alert(struct pl_buf *out, const struct pl_notice *notice,
                      const struct page_lane *lane);
+/* Adds a member and a comma. NULL is an empty text. */
+void page_json_text(struct pl_buf *out, const char *key, const char *text);
 /* Puts the bracket in the place of the last comma, and a comma after it. */
 void page_json_close(struct pl_buf *out, char bracket);
 

@@ -18,7 +18,7 @@ void page_json_close(struct pl_buf *out, char bracket)
     pl_buf_char(out, ',');
 }
 
-static void add_text(struct pl_buf *out, const char *key, const char *text)
+void page_json_text(struct pl_buf *out, const char *key, const char *text)
 {
     pl_buf_printf(out, "\"%s\":", key);
     pl_escape_json(out, text ? text : "");
@@ -56,10 +56,10 @@ void page_json_run(struct pl_buf *out, const struct pl_run *run, uint64_t origin
     add_clock(out, "origin", origin_ns);
     add_count(out, "unixMs", (run->clocks.realtime_ns - run->clocks.mono_ns + origin_ns) / 1000000);
     add_bool(out, "complete", run->complete);
-    add_text(out, "version", run->version);
-    add_text(out, "host", run->machine.host);
-    add_text(out, "kernel", run->machine.kernel);
-    add_text(out, "cpu", run->machine.cpu);
+    page_json_text(out, "version", run->version);
+    page_json_text(out, "host", run->machine.host);
+    page_json_text(out, "kernel", run->machine.kernel);
+    page_json_text(out, "cpu", run->machine.cpu);
     add_count(out, "cpus", run->machine.cpus);
     add_count(out, "memory", run->machine.memory_bytes);
     page_json_close(out, '}');
@@ -78,7 +78,7 @@ static void add_formula(struct pl_buf *out, const struct pl_schema *schema,
         const struct pl_expr_step *step = &metric->expr->steps[i];
 
         pl_buf_printf(out, "{\"a\":%u,\"b\":%u,\"c\":%u,", step->a, step->b, step->c);
-        add_text(out, "op", pl_step_names[step->op]);
+        page_json_text(out, "op", pl_step_names[step->op]);
         add_number(out, "number", step->number);
         page_json_close(out, '}');
     }
@@ -92,13 +92,13 @@ static void add_column(struct pl_buf *out, const struct pl_track *track, size_t 
     const char *metric = column->function ? "script" : "metric";
 
     pl_buf_char(out, '{');
-    add_text(out, "name", column->name);
-    add_text(out, "kind", index < track->schema.events ? event : metric);
+    page_json_text(out, "name", column->name);
+    page_json_text(out, "kind", index < track->schema.events ? event : metric);
     if (column->extreme)
-        add_text(out, "extreme", column->extreme == PL_OS_LEAST ? "least" : "most");
-    add_text(out, "unit", column->unit);
-    add_text(out, "reading", page_column_reading(track, index));
-    add_text(out, "problem", column->problem);
+        page_json_text(out, "extreme", column->extreme == PL_OS_LEAST ? "least" : "most");
+    page_json_text(out, "unit", column->unit);
+    page_json_text(out, "reading", page_column_reading(track, index));
+    page_json_text(out, "problem", column->problem);
     add_bool(out, "countable", column->countable);
     add_number(out, "scale", column->scale);
     add_count(out, "first", column->first);
@@ -111,8 +111,8 @@ static void add_limit(struct pl_buf *out, const struct pl_schema *schema,
                       const struct pl_limit *limit)
 {
     pl_buf_char(out, '{');
-    add_text(out, "alert", limit->alert);
-    add_text(out, "kind", pl_limit_names[limit->kind]);
+    page_json_text(out, "alert", limit->alert);
+    page_json_text(out, "kind", pl_limit_names[limit->kind]);
     add_number(out, "column", limit->metric ? pl_schema_find(schema, limit->metric) : -1);
     add_number(out, "value", limit->value);
     add_bool(out, "isRate", limit->is_rate);
@@ -124,7 +124,7 @@ static void add_limit(struct pl_buf *out, const struct pl_schema *schema,
 static void add_identity(struct pl_buf *out, const struct pl_identity *who)
 {
     pl_buf_printf(out, "{\"pid\":%d,\"tid\":%d,\"cpu\":%d,", who->pid, who->tid, who->cpu);
-    add_text(out, "name", who->name);
+    page_json_text(out, "name", who->name);
     add_count(out, "special", who->key < PL_KEY_FIRST ? who->key : 0);
     page_json_close(out, '}');
 }
@@ -138,9 +138,9 @@ void page_json_lane(struct pl_buf *out, const struct page_lane *lane, size_t run
     pl_buf_char(out, '{');
     add_count(out, "run", run);
     add_count(out, "id", track->index);
-    add_text(out, "name", track->name);
-    add_text(out, "per", pl_per_names[schema->per]);
-    add_text(out, "scope", pl_scope_names[track->scope]);
+    page_json_text(out, "name", track->name);
+    page_json_text(out, "per", pl_per_names[schema->per]);
+    page_json_text(out, "scope", pl_scope_names[track->scope]);
     add_count(out, "cpus", track->cpus);
     add_count(out, "every", schema->every_ns);
     add_clock(out, "unixOffset", track->unix_offset_ns);
@@ -183,7 +183,7 @@ void page_json_mark(struct pl_buf *out, const struct pl_mark *mark, size_t run, 
     pl_buf_char(out, '{');
     add_count(out, "run", run);
     add_count(out, "at", mark->mono_ns - origin_ns);
-    add_text(out, "name", mark->name);
+    page_json_text(out, "name", mark->name);
     page_json_close(out, '}');
 }
 
@@ -196,8 +196,8 @@ void page_json_alert(struct pl_buf *out, const struct pl_notice *notice,
     pl_buf_char(out, '{');
     add_count(out, "track", lane->track->index);
     add_count(out, "at", notice->mono_ns - lane->origin_ns);
-    add_text(out, "name", notice->alert);
-    add_text(out, "text", pl_buf_text(&sentence));
+    page_json_text(out, "name", notice->alert);
+    page_json_text(out, "text", pl_buf_text(&sentence));
     add_bool(out, "firing", notice->firing);
     add_number(out, "column",
                notice->metric ? pl_schema_find(&lane->track->schema, notice->metric) : -1);

@@ -88,23 +88,18 @@ struct symbols_module *symbols_virtual(struct symbols *symbols, const char *name
 
 static struct symbols_function *new_function(const struct symbols_module *module, const char *name)
 {
-    struct pl_buf text = {0};
     /* A symbol's version is no part of its name. */
     char *bare = name && module->file ? strndup(name, strcspn(name, "@")) : NULL;
     char *plain = bare ? demangle(bare) : NULL;
+    const char *text = plain ? plain : bare ? bare : name ? name : "[unknown]";
+    size_t size = strlen(text) + 1;
+    struct symbols_function *function = calloc(1, sizeof(*function) + size);
 
-    if (name)
-        pl_buf_str(&text, plain ? plain : bare ? bare : name);
-    else
-        pl_buf_str(&text, "[unknown]");
-    struct symbols_function *function =
-        pl_buf_text(&text) ? calloc(1, sizeof(*function) + text.size + 1) : NULL;
     if (function) {
         function->module = module;
         function->known = name;
-        memcpy(function->name, text.data, text.size);
+        memcpy(function->name, text, size);
     }
-    pl_buf_free(&text);
     free(plain);
     free(bare);
     return function;

@@ -57,7 +57,7 @@ struct top {
     struct pl_error message; /* shown until the next key; or why it had to end */
 };
 
-/* top_options.c. Gives an exit status or KEEP_GOING. The session only parses pids. */
+/* top_options.c. Gives an exit status or KEEP_GOING. */
 int top_parse(struct top *top, int argc, char **argv);
 void top_options_clear(struct top_options *options);
 
@@ -65,8 +65,7 @@ void top_options_clear(struct top_options *options);
 int top_source_declare(const struct top_options *options, int bell, struct top_source **out,
                        struct pl_error *error);
 int top_source_start(struct top_source *source, struct pl_error *error);
-/* Takes out those that have exited, which a new watch would refuse. False if that is all of them.
- */
+/* Takes out those that have exited, which a new watch would refuse. False if all have. */
 bool top_source_prune(struct pl_ids *pids);
 /* Whether this user may have such rows. If not, says why. */
 int top_source_allows(enum pl_per per, struct pl_error *error);

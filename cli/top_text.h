@@ -13,7 +13,7 @@ struct top_text {
 int top_value_width(enum top_kind kind, enum top_span span);
 /* Unknown is "?", undefined is "-", and only zero is "0". */
 struct top_text top_value_text(double value, enum top_kind kind, enum top_span span);
-/* "CSW/s" or "CSW". A long one is cut. */
+/* "SWITCH/s" or "SWITCH". A long one is cut. */
 struct top_text top_title(const struct top_column *column, enum top_span span);
 /* The flag that matters most, in four letters, or "". */
 const char *top_flag_text(unsigned flags);
