@@ -142,7 +142,7 @@ void pl_absent_explain(const char *pmu, const struct pl_dir *pmus, struct pl_err
                      pl_suggest_hint(&suggest, PL_SEE_LIST));
 }
 
-int pl_absent_add(struct pl_parser *parser, const struct pl_phrase *phrase,
+int pl_absent_add(struct pl_event_parser *parser, const struct pl_phrase *phrase,
                   enum pl_event_class class, const char *reason)
 {
     /* What is wrong on every machine is an error on this one too. */
@@ -158,7 +158,7 @@ int pl_absent_add(struct pl_parser *parser, const struct pl_phrase *phrase,
     return status < 0 ? status : 1;
 }
 
-int pl_absent_find(struct pl_parser *parser, const struct pl_phrase *phrase)
+int pl_absent_find(struct pl_event_parser *parser, const struct pl_phrase *phrase)
 {
     const struct known *entry = look_up(phrase->head);
     struct pl_error reason;

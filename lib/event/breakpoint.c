@@ -12,7 +12,8 @@
 #define INSTRUCTION_LENGTH sizeof(long)
 #endif
 
-static int malformed(struct pl_parser *parser, const struct pl_phrase *phrase, const char *problem)
+static int malformed(struct pl_event_parser *parser, const struct pl_phrase *phrase,
+                     const char *problem)
 {
     return pl_fail(parser->error, EINVAL,
                    "event " PL_QUOTED ": %s; write mem:ADDRESS[/LENGTH][:ACCESS], as in "
@@ -38,7 +39,7 @@ static uint32_t parse_access(const char *text)
     return access;
 }
 
-int pl_breakpoint_add(struct pl_parser *parser, char *text, const struct pl_phrase *phrase,
+int pl_breakpoint_add(struct pl_event_parser *parser, char *text, const struct pl_phrase *phrase,
                       char **modifiers)
 {
     char *length_text = strsep(&text, ":"), *address_text = strsep(&length_text, "/");

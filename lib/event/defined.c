@@ -21,7 +21,8 @@ static const struct pl_event_name *lookup(const struct pl_event_names *names, co
     return NULL;
 }
 
-int pl_defined_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase)
+int pl_defined_find(struct pl_event_parser *parser, const char *word,
+                    const struct pl_phrase *phrase)
 {
     const struct pl_event_name *name = lookup(&parser->names, word);
     size_t in_scope = parser->names.count;
@@ -44,7 +45,7 @@ int pl_defined_find(struct pl_parser *parser, const char *word, const struct pl_
     return status < 0 ? status : 1;
 }
 
-void pl_defined_offer(const struct pl_parser *parser, struct pl_suggest *suggest)
+void pl_defined_offer(const struct pl_event_parser *parser, struct pl_suggest *suggest)
 {
     for (size_t i = 0; i < parser->names.count; i++)
         pl_suggest_offer(suggest, parser->names.items[i].name);

@@ -83,7 +83,7 @@ void pl_shelf_offer(const struct pl_shelf *shelf, struct pl_suggest *suggest)
     }
 }
 
-void pl_vendor_offer(const struct pl_parser *parser, struct pl_suggest *suggest)
+void pl_vendor_offer(const struct pl_event_parser *parser, struct pl_suggest *suggest)
 {
     if (parser->shelf)
         pl_shelf_offer(parser->shelf, suggest);
@@ -101,7 +101,7 @@ void pl_elsewhere_offer(struct pl_suggest *suggest)
 }
 
 /* This machine's tables have the name, but it has no PMU for it, or `pmu` is not the one. */
-static int explain_pmu(const struct pl_shelf *shelf, struct pl_entry entry, const char *pmu,
+static int explain_pmu(const struct pl_shelf *shelf, struct pl_table_entry entry, const char *pmu,
                        struct pl_error *reason)
 {
     struct pl_pmu_name needed = pl_unit_pmu(entry);
@@ -147,7 +147,7 @@ static void explain_model(const struct pl_shelf *shelf, const char *word, const 
 int pl_elsewhere_explain(const struct pl_shelf *shelf, const char *word, const char *pmu,
                          enum pl_event_class *class, struct pl_error *reason)
 {
-    struct pl_entry entry;
+    struct pl_table_entry entry;
 
     if (pl_shelf_has(shelf, word, &entry)) {
         *class = pl_unit_is_core(entry) ? PL_EVENT_HARDWARE : PL_EVENT_UNCORE;
@@ -156,7 +156,7 @@ int pl_elsewhere_explain(const struct pl_shelf *shelf, const char *word, const c
     for (size_t i = PL_TABLE_MODELS; i < pl_builtin_count(); i++) {
         struct pl_table table = pl_builtin_table(i);
 
-        entry = (struct pl_entry){&table, pl_table_find(&table, PL_ROW_EVENT, word).items};
+        entry = (struct pl_table_entry){&table, pl_table_find(&table, PL_ROW_EVENT, word).items};
         if (entry.row) {
             *class = pl_unit_is_core(entry) ? PL_EVENT_HARDWARE : PL_EVENT_UNCORE;
             explain_model(shelf, word, table.name, reason);
@@ -166,7 +166,8 @@ int pl_elsewhere_explain(const struct pl_shelf *shelf, const char *word, const c
     return 0;
 }
 
-int pl_elsewhere_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase)
+int pl_elsewhere_find(struct pl_event_parser *parser, const char *word,
+                      const struct pl_phrase *phrase)
 {
     enum pl_event_class class;
     struct pl_error reason;
@@ -182,7 +183,7 @@ static bool has_unit(const struct pl_table *table, const char *pmu)
     const struct pl_rows *rows = &table->rows[PL_ROW_EVENT];
 
     for (size_t i = 0; i < rows->count; i++) {
-        struct pl_entry entry = {table, &rows->items[i]};
+        struct pl_table_entry entry = {table, &rows->items[i]};
 
         if ((i == 0 || entry.row->common != entry.row[-1].common) && !pl_unit_is_core(entry) &&
             pl_unit_names(entry, pmu))

@@ -15,7 +15,8 @@ struct perf_event_attr pl_event_default_attr(void)
     return (struct perf_event_attr){.size = sizeof(struct perf_event_attr), .exclude_guest = 1};
 }
 
-int pl_event_add(struct pl_parser *parser, struct pl_event **event, const char *name_format, ...)
+int pl_event_add(struct pl_event_parser *parser, struct pl_event **event, const char *name_format,
+                 ...)
 {
     struct pl_event_list *list = parser->list;
     va_list args;
@@ -42,8 +43,8 @@ int pl_event_add(struct pl_parser *parser, struct pl_event **event, const char *
     return 0;
 }
 
-int pl_event_add_unavailable(struct pl_parser *parser, const char *name, enum pl_event_class class,
-                             const char *reason)
+int pl_event_add_unavailable(struct pl_event_parser *parser, const char *name,
+                             enum pl_event_class class, const char *reason)
 {
     struct pl_event *event;
     int status = pl_event_add(parser, &event, "%s", name);
@@ -101,7 +102,7 @@ static int name_clock_units(struct pl_event_list *list, size_t first, struct pl_
 int pl_event_parse(struct pl_event_list *list, const char *text, const struct pl_event_names *names,
                    struct pl_error *error)
 {
-    struct pl_parser parser = {.list = list, .error = error, .tracefs = -1};
+    struct pl_event_parser parser = {.list = list, .error = error, .tracefs = -1};
     size_t count = list->count;
     unsigned groups = list->groups;
 

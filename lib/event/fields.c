@@ -48,7 +48,7 @@ static const struct {
 
 struct reader {
     struct pl_fields *fields;
-    struct pl_entry entry;
+    struct pl_table_entry entry;
     struct pl_error *error;
     int status; /* the first failure */
 };
@@ -102,7 +102,7 @@ static void add(struct reader *reader, const char *term, uint64_t value)
     fields->items[fields->count++].value = value;
 }
 
-bool pl_fields_on_fixed_counter(struct pl_entry entry)
+bool pl_fields_on_fixed_counter(struct pl_table_entry entry)
 {
     const char *counter = pl_entry_field(entry, "Counter");
     char start[sizeof("fixed")];
@@ -111,14 +111,14 @@ bool pl_fields_on_fixed_counter(struct pl_entry entry)
     return pl_name_compare(start, "fixed") == 0;
 }
 
-static bool runs_free(struct pl_entry entry)
+static bool runs_free(struct pl_table_entry entry)
 {
     const char *type = pl_entry_field(entry, "CounterType");
 
     return type && strcmp(type, "FREERUN") == 0;
 }
 
-static void translate_fixed(struct pl_entry entry, uint64_t *event, uint64_t *umask)
+static void translate_fixed(struct pl_table_entry entry, uint64_t *event, uint64_t *umask)
 {
     if (!pl_unit_is_core(entry)) {
         if (pl_fields_on_fixed_counter(entry)) {
@@ -144,7 +144,7 @@ static void translate_fixed(struct pl_entry entry, uint64_t *event, uint64_t *um
 
 static void add_code(struct reader *reader)
 {
-    struct pl_entry entry = reader->entry;
+    struct pl_table_entry entry = reader->entry;
     uint64_t event = extended(reader, "EventCode", "ExtSel");
     uint64_t umask = extended(reader, "UMask", "UMaskExt");
 
@@ -219,7 +219,7 @@ static void add_register(struct reader *reader)
                                  address);
 }
 
-int pl_fields_read(struct pl_fields *fields, struct pl_entry entry, struct pl_error *error)
+int pl_fields_read(struct pl_fields *fields, struct pl_table_entry entry, struct pl_error *error)
 {
     struct reader reader = {.fields = fields, .entry = entry, .error = error};
 

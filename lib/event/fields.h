@@ -21,7 +21,7 @@ struct pl_fields {
 };
 
 /* -EINVAL for a field that is malformed, and -ENODEV for one that Linux has no term for. */
-int pl_fields_read(struct pl_fields *fields, struct pl_entry entry, struct pl_error *error);
-bool pl_fields_on_fixed_counter(struct pl_entry entry);
+int pl_fields_read(struct pl_fields *fields, struct pl_table_entry entry, struct pl_error *error);
+bool pl_fields_on_fixed_counter(struct pl_table_entry entry);
 
 #endif

@@ -219,7 +219,7 @@ static int set_vendor_field(struct encoder *encoder, const struct pl_field *fiel
     return status == -ERANGE ? -ENODEV : status;
 }
 
-static int set_vendor_event(struct encoder *encoder, struct pl_entry entry)
+static int set_vendor_event(struct encoder *encoder, struct pl_table_entry entry)
 {
     const char *alias = pl_dir_find(&encoder->aliases, pl_entry_name(entry), true);
     struct pl_fields fields;
@@ -323,7 +323,7 @@ static int set_term(struct encoder *encoder, const struct pl_term *term)
 {
     const char *name = name_in(encoder, term);
     const char *alias = pl_dir_find(&encoder->aliases, name, true);
-    struct pl_entry entry;
+    struct pl_table_entry entry;
     uint64_t code;
 
     if (encoder->shelf && pl_shelf_find(encoder->shelf, name, encoder->pmu, &entry))

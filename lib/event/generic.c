@@ -171,7 +171,8 @@ bool pl_generic_is_taken(const char *word)
     return pl_event_generic(word, &type, &config);
 }
 
-int pl_generic_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase)
+int pl_generic_find(struct pl_event_parser *parser, const char *word,
+                    const struct pl_phrase *phrase)
 {
     struct pl_event *event;
     uint32_t type;
@@ -195,7 +196,7 @@ int pl_generic_find(struct pl_parser *parser, const char *word, const struct pl_
     return 1;
 }
 
-void pl_generic_offer(const struct pl_parser *parser, struct pl_suggest *suggest)
+void pl_generic_offer(const struct pl_event_parser *parser, struct pl_suggest *suggest)
 {
     char name[64];
 

@@ -114,7 +114,8 @@ static int extend_names(struct pl_event *event, struct pl_naming *naming, const 
                                        : extend_name(&event->name, &naming->letters, letters);
 }
 
-int pl_modifier_apply(struct pl_parser *parser, size_t first, const char *letters, bool of_group)
+int pl_modifier_apply(struct pl_event_parser *parser, size_t first, const char *letters,
+                      bool of_group)
 {
     unsigned precise = 0;
     bool leads = true;

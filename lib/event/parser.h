@@ -36,7 +36,7 @@ struct pl_phrase {
     bool glob;             /* its events keep their own names, even if there is just one */
 };
 
-struct pl_parser {
+struct pl_event_parser {
     struct pl_event_list *list;
     struct pl_event_names names; /* the definitions in scope; borrowed */
     struct pl_error *error;
@@ -58,10 +58,10 @@ struct pl_parser {
 /* event.c */
 struct perf_event_attr pl_event_default_attr(void);
 /* Appends an event with perf's defaults. The pointer lasts until the next one is added. */
-int pl_event_add(struct pl_parser *parser, struct pl_event **event, const char *name_format, ...)
-    PL_PRINTF(3, 4);
-int pl_event_add_unavailable(struct pl_parser *parser, const char *name, enum pl_event_class class,
-                             const char *reason);
+int pl_event_add(struct pl_event_parser *parser, struct pl_event **event, const char *name_format,
+                 ...) PL_PRINTF(3, 4);
+int pl_event_add_unavailable(struct pl_event_parser *parser, const char *name,
+                             enum pl_event_class class, const char *reason);
 /* Sets the class, and what else follows from the type and config alone. */
 void pl_event_classify(struct pl_event *event);
 /* Makes the events from `first` on the parts of one, unless their units differ. */
@@ -69,16 +69,17 @@ void pl_event_join(struct pl_event_list *list, size_t first);
 void pl_event_list_cut(struct pl_event_list *list, size_t count);
 
 /* syntax.c */
-int pl_syntax_parse(struct pl_parser *parser, const char *text);
+int pl_syntax_parse(struct pl_event_parser *parser, const char *text);
 
 /* resolve.c */
 /* Adds the events that the phrase stands for. It may move modifiers out of the head. */
-int pl_resolve(struct pl_parser *parser, struct pl_phrase *phrase);
+int pl_resolve(struct pl_event_parser *parser, struct pl_phrase *phrase);
 
 /* modifier.c */
 bool pl_modifier_is_letter(char letter);
 /* Applies `letters` to the events from `first` on, and adds them to their names. */
-int pl_modifier_apply(struct pl_parser *parser, size_t first, const char *letters, bool of_group);
+int pl_modifier_apply(struct pl_event_parser *parser, size_t first, const char *letters,
+                      bool of_group);
 
 /* term.c */
 bool pl_term_is_space(char c);
@@ -106,41 +107,45 @@ int pl_terms_apply_plain(const struct pl_phrase *phrase, struct perf_event_attr 
 /* Hardware and cache names: 1 with the encoding, 0, or a negative errno. */
 int pl_generic_hardware(const char *word, uint32_t *type, uint64_t *config, struct pl_error *error);
 bool pl_generic_is_taken(const char *word);
-int pl_generic_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase);
-void pl_generic_offer(const struct pl_parser *parser, struct pl_suggest *suggest);
+int pl_generic_find(struct pl_event_parser *parser, const char *word,
+                    const struct pl_phrase *phrase);
+void pl_generic_offer(const struct pl_event_parser *parser, struct pl_suggest *suggest);
 
 /* defined.c */
-int pl_defined_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase);
-void pl_defined_offer(const struct pl_parser *parser, struct pl_suggest *suggest);
+int pl_defined_find(struct pl_event_parser *parser, const char *word,
+                    const struct pl_phrase *phrase);
+void pl_defined_offer(const struct pl_event_parser *parser, struct pl_suggest *suggest);
 
 /* pmu.c */
 /* PMU/TERMS/, for each PMU of this machine that the head matches. */
-int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase);
+int pl_pmu_find(struct pl_event_parser *parser, const struct pl_phrase *phrase);
 /* A generic event or a raw code, for each core PMU. 0 unless there are several. */
-int pl_cores_find(struct pl_parser *parser, const char *word, const struct perf_event_attr *attr);
+int pl_cores_find(struct pl_event_parser *parser, const char *word,
+                  const struct perf_event_attr *attr);
 /* A vendor's name or an alias in sysfs, without its PMU, for each PMU that has it. */
-int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase);
-void pl_alias_offer(const struct pl_parser *parser, struct pl_suggest *suggest);
+int pl_alias_find(struct pl_event_parser *parser, const char *word, const struct pl_phrase *phrase);
+void pl_alias_offer(const struct pl_event_parser *parser, struct pl_suggest *suggest);
 
 /* elsewhere.c */
 /* A vendor's name that no PMU here has: an unavailable event. */
-int pl_elsewhere_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase);
+int pl_elsewhere_find(struct pl_event_parser *parser, const char *word,
+                      const struct pl_phrase *phrase);
 /* The vendor's names for this machine. */
-void pl_vendor_offer(const struct pl_parser *parser, struct pl_suggest *suggest);
+void pl_vendor_offer(const struct pl_event_parser *parser, struct pl_suggest *suggest);
 /* Those of every CPU, unless there is a suggestion already. */
 void pl_elsewhere_offer(struct pl_suggest *suggest);
 
 /* proc.c */
 /* proc/NAME/ */
-int pl_proc_find(struct pl_parser *parser, const struct pl_phrase *phrase);
+int pl_proc_find(struct pl_event_parser *parser, const struct pl_phrase *phrase);
 /* Their whole names, if the word is near one with or without the proc/ and the slash. */
 void pl_proc_offer(struct pl_suggest *suggest);
 
 /* absent.c */
 /* PMU/TERMS/ for a PMU that other machines have: an unavailable event. */
-int pl_absent_find(struct pl_parser *parser, const struct pl_phrase *phrase);
+int pl_absent_find(struct pl_event_parser *parser, const struct pl_phrase *phrase);
 /* Adds the phrase as an unavailable event, unless it is wrong on every machine: 1, or an errno. */
-int pl_absent_add(struct pl_parser *parser, const struct pl_phrase *phrase,
+int pl_absent_add(struct pl_event_parser *parser, const struct pl_phrase *phrase,
                   enum pl_event_class class, const char *reason);
 /* The PMUs of this machine, then those of others. */
 void pl_absent_offer(struct pl_suggest *suggest);
@@ -152,13 +157,13 @@ int pl_tracefs_open(struct pl_error *error);
 int pl_tracefs_fail(struct pl_error *error, int code, const char *what);
 
 /* tracepoint.c */
-bool pl_tracepoint_exists(struct pl_parser *parser, const char *subsystem, const char *name);
-int pl_tracepoint_add(struct pl_parser *parser, const char *subsystem, const char *name,
+bool pl_tracepoint_exists(struct pl_event_parser *parser, const char *subsystem, const char *name);
+int pl_tracepoint_add(struct pl_event_parser *parser, const char *subsystem, const char *name,
                       struct pl_phrase *phrase);
 
 /* breakpoint.c */
 /* `text` is what follows "mem:". Leaves any modifiers in *modifiers. */
-int pl_breakpoint_add(struct pl_parser *parser, char *text, const struct pl_phrase *phrase,
+int pl_breakpoint_add(struct pl_event_parser *parser, char *text, const struct pl_phrase *phrase,
                       char **modifiers);
 
 #endif

@@ -7,7 +7,7 @@
 #include "event/shelf.h"
 
 /* Encodes the event that was just added. */
-static int encode(struct pl_parser *parser, struct pl_event *event, const char *pmu,
+static int encode(struct pl_event_parser *parser, struct pl_event *event, const char *pmu,
                   const struct pl_terms *terms, const struct pl_phrase *phrase)
 {
     int status = pl_format_encode(event, pmu, terms, parser->shelf, parser->error);
@@ -50,7 +50,7 @@ static bool matches(const char *pmu, const char *word)
            (strncmp(pmu, prefix, strlen(prefix)) == 0 && in_family(pmu + strlen(prefix), word));
 }
 
-int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase)
+int pl_pmu_find(struct pl_event_parser *parser, const struct pl_phrase *phrase)
 {
     size_t first = parser->list->count;
     int found = pl_parser_shelve(parser);
@@ -74,7 +74,7 @@ int pl_pmu_find(struct pl_parser *parser, const struct pl_phrase *phrase)
     return found;
 }
 
-static int add_on_core(struct pl_parser *parser, const char *pmu, const char *word,
+static int add_on_core(struct pl_event_parser *parser, const char *pmu, const char *word,
                        const struct perf_event_attr *attr)
 {
     static const struct pl_terms no_terms;
@@ -94,7 +94,8 @@ static int add_on_core(struct pl_parser *parser, const char *pmu, const char *wo
     return 1;
 }
 
-int pl_cores_find(struct pl_parser *parser, const char *word, const struct perf_event_attr *attr)
+int pl_cores_find(struct pl_event_parser *parser, const char *word,
+                  const struct perf_event_attr *attr)
 {
     size_t first = parser->list->count;
     struct pl_dir pmus;
@@ -112,7 +113,7 @@ int pl_cores_find(struct pl_parser *parser, const char *word, const struct perf_
     return found;
 }
 
-static int add_alias(struct pl_parser *parser, const char *pmu, const char *word,
+static int add_alias(struct pl_event_parser *parser, const char *pmu, const char *word,
                      const struct pl_phrase *phrase)
 {
     struct pl_terms terms = phrase->terms;
@@ -130,10 +131,10 @@ static int add_alias(struct pl_parser *parser, const char *pmu, const char *word
 }
 
 /* 1, 0 or a negative errno. `known` is a row of that name, if the tables have one. */
-static int has_name(struct pl_parser *parser, const char *pmu, const char *word,
-                    const struct pl_entry *known)
+static int has_name(struct pl_event_parser *parser, const char *pmu, const char *word,
+                    const struct pl_table_entry *known)
 {
-    struct pl_entry entry;
+    struct pl_table_entry entry;
     struct pl_dir aliases;
 
     if (known && pl_shelf_find(parser->shelf, word, pmu, &entry))
@@ -148,16 +149,16 @@ static int has_name(struct pl_parser *parser, const char *pmu, const char *word,
     return found;
 }
 
-int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase)
+int pl_alias_find(struct pl_event_parser *parser, const char *word, const struct pl_phrase *phrase)
 {
     size_t first = parser->list->count;
-    struct pl_entry entry;
+    struct pl_table_entry entry;
     int status = pl_parser_shelve(parser);
 
     if (status < 0)
         return status;
     const struct pl_dir *pmus = &parser->shelf->pmus;
-    const struct pl_entry *known = pl_shelf_has(parser->shelf, word, &entry) ? &entry : NULL;
+    const struct pl_table_entry *known = pl_shelf_has(parser->shelf, word, &entry) ? &entry : NULL;
     for (size_t i = 0; status >= 0 && i < pmus->count; i++) {
         status = has_name(parser, pl_dir_name(pmus, i), word, known);
         if (status > 0)
@@ -169,7 +170,7 @@ int pl_alias_find(struct pl_parser *parser, const char *word, const struct pl_ph
     return 1;
 }
 
-void pl_alias_offer(const struct pl_parser *parser, struct pl_suggest *suggest)
+void pl_alias_offer(const struct pl_event_parser *parser, struct pl_suggest *suggest)
 {
     struct pl_dir pmus, aliases;
 

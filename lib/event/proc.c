@@ -37,7 +37,7 @@ void pl_proc_offer(struct pl_suggest *suggest)
     suggest->distance = bare.distance;
 }
 
-int pl_proc_find(struct pl_parser *parser, const struct pl_phrase *phrase)
+int pl_proc_find(struct pl_event_parser *parser, const struct pl_phrase *phrase)
 {
     const struct pl_terms *terms = &phrase->terms;
     struct pl_suggest suggest = {.word = terms->count ? terms->items[0].key : ""};

@@ -6,8 +6,8 @@
 
 /* Where a plain name may come from. The first that knows it wins; a new source is a new line. */
 static const struct {
-    int (*find)(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase);
-    void (*offer)(const struct pl_parser *parser, struct pl_suggest *suggest);
+    int (*find)(struct pl_event_parser *parser, const char *word, const struct pl_phrase *phrase);
+    void (*offer)(const struct pl_event_parser *parser, struct pl_suggest *suggest);
 } sources[] = {
     {pl_defined_find, pl_defined_offer},
     {pl_generic_find, pl_generic_offer},
@@ -15,7 +15,8 @@ static const struct {
     {pl_elsewhere_find, pl_vendor_offer},
 };
 
-static int find_name(struct pl_parser *parser, const char *word, const struct pl_phrase *phrase)
+static int find_name(struct pl_event_parser *parser, const char *word,
+                     const struct pl_phrase *phrase)
 {
     int found = 0;
 
@@ -24,13 +25,13 @@ static int find_name(struct pl_parser *parser, const char *word, const struct pl
     return found;
 }
 
-static void offer_names(const struct pl_parser *parser, struct pl_suggest *suggest)
+static void offer_names(const struct pl_event_parser *parser, struct pl_suggest *suggest)
 {
     for (size_t i = 0; i < PL_COUNT(sources); i++)
         sources[i].offer(parser, suggest);
 }
 
-static int unknown_event(struct pl_parser *parser, const char *word)
+static int unknown_event(struct pl_event_parser *parser, const char *word)
 {
     struct pl_suggest suggest = {.word = word};
     const char *remedy =
@@ -51,7 +52,7 @@ static int unknown_event(struct pl_parser *parser, const char *word)
 }
 
 /* WORD/TERMS/ names a PMU, or an event whose terms only adjust it. */
-static int resolve_with_terms(struct pl_parser *parser, const struct pl_phrase *phrase)
+static int resolve_with_terms(struct pl_event_parser *parser, const struct pl_phrase *phrase)
 {
     struct pl_suggest suggest = {.word = phrase->head};
     int found = pl_proc_find(parser, phrase);
@@ -72,7 +73,7 @@ static int resolve_with_terms(struct pl_parser *parser, const struct pl_phrase *
                    pl_suggest_hint(&suggest, "/sys/bus/event_source/devices lists the PMUs here"));
 }
 
-static int set_modifiers(struct pl_parser *parser, struct pl_phrase *phrase, char *letters)
+static int set_modifiers(struct pl_event_parser *parser, struct pl_phrase *phrase, char *letters)
 {
     if (!letters)
         return 0;
@@ -96,7 +97,7 @@ static bool looks_like_modifiers(const char *text)
 }
 
 /* A:B is an event with modifiers or a tracepoint. Tracefs, which may be closed, is asked last. */
-static int resolve_pair(struct pl_parser *parser, struct pl_phrase *phrase, const char *word,
+static int resolve_pair(struct pl_event_parser *parser, struct pl_phrase *phrase, const char *word,
                         char *rest)
 {
     char *third = strchr(rest, ':');
@@ -123,7 +124,7 @@ static int resolve_pair(struct pl_parser *parser, struct pl_phrase *phrase, cons
     return status < 0 ? status : set_modifiers(parser, phrase, third);
 }
 
-int pl_resolve(struct pl_parser *parser, struct pl_phrase *phrase)
+int pl_resolve(struct pl_event_parser *parser, struct pl_phrase *phrase)
 {
     char *colon = strchr(phrase->head, ':');
 

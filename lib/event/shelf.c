@@ -62,7 +62,7 @@ void pl_shelf_close(struct pl_shelf *shelf)
     pl_dir_free(&shelf->pmus);
 }
 
-int pl_parser_shelve(struct pl_parser *parser)
+int pl_parser_shelve(struct pl_event_parser *parser)
 {
     if (parser->shelf)
         return 0;
@@ -72,7 +72,7 @@ int pl_parser_shelve(struct pl_parser *parser)
 }
 
 /* A name for one kind of core leaves that of the other kinds alone. */
-static bool overrides(struct pl_entry entry, struct pl_entry other)
+static bool overrides(struct pl_table_entry entry, struct pl_table_entry other)
 {
     if (!pl_unit_is_core(entry) || !pl_unit_is_core(other))
         return true;
@@ -81,21 +81,21 @@ static bool overrides(struct pl_entry entry, struct pl_entry other)
 }
 
 bool pl_shelf_hides(const struct pl_shelf *shelf, size_t count, enum pl_row_kind kind,
-                    struct pl_entry entry)
+                    struct pl_table_entry entry)
 {
     for (size_t i = 0; i < count; i++) {
         const struct pl_table *table = &shelf->items[i].table;
         struct pl_rows rows = pl_table_find(table, kind, pl_entry_name(entry));
 
         for (size_t j = 0; j < rows.count; j++)
-            if (overrides((struct pl_entry){table, &rows.items[j]}, entry))
+            if (overrides((struct pl_table_entry){table, &rows.items[j]}, entry))
                 return true;
     }
     return false;
 }
 
 bool pl_shelf_find(const struct pl_shelf *shelf, const char *name, const char *pmu,
-                   struct pl_entry *entry)
+                   struct pl_table_entry *entry)
 {
     size_t files = 0;
 
@@ -104,7 +104,7 @@ bool pl_shelf_find(const struct pl_shelf *shelf, const char *name, const char *p
         struct pl_rows rows = pl_table_find(&item->table, PL_ROW_EVENT, name);
 
         for (size_t j = 0; j < rows.count; j++) {
-            *entry = (struct pl_entry){&item->table, &rows.items[j]};
+            *entry = (struct pl_table_entry){&item->table, &rows.items[j]};
             if (item->core && pl_unit_is_core(*entry) && strcmp(item->core, pmu) != 0)
                 continue;
             if (pl_unit_covers(*entry, pmu) && !pl_shelf_hides(shelf, files, PL_ROW_EVENT, *entry))
@@ -115,10 +115,10 @@ bool pl_shelf_find(const struct pl_shelf *shelf, const char *name, const char *p
     return false;
 }
 
-bool pl_shelf_has(const struct pl_shelf *shelf, const char *name, struct pl_entry *entry)
+bool pl_shelf_has(const struct pl_shelf *shelf, const char *name, struct pl_table_entry *entry)
 {
     for (size_t i = 0; i < shelf->count; i++) {
-        *entry = (struct pl_entry){.table = &shelf->items[i].table};
+        *entry = (struct pl_table_entry){.table = &shelf->items[i].table};
         entry->row = pl_table_find(entry->table, PL_ROW_EVENT, name).items;
         if (entry->row)
             return true;

@@ -33,15 +33,15 @@ int pl_shelf_open(struct pl_shelf *shelf, const struct pl_event_names *names,
                   struct pl_error *error);
 void pl_shelf_close(struct pl_shelf *shelf);
 /* Opens parser->shelf, unless it is open. */
-int pl_parser_shelve(struct pl_parser *parser);
+int pl_parser_shelve(struct pl_event_parser *parser);
 /* The event called `name` that `pmu` can count. */
 bool pl_shelf_find(const struct pl_shelf *shelf, const char *name, const char *pmu,
-                   struct pl_entry *entry);
+                   struct pl_table_entry *entry);
 /* The same, whatever its PMU, and whether or not the machine has that. */
-bool pl_shelf_has(const struct pl_shelf *shelf, const char *name, struct pl_entry *entry);
+bool pl_shelf_has(const struct pl_shelf *shelf, const char *name, struct pl_table_entry *entry);
 /* Whether one of the first `count` tables overrides the row. */
 bool pl_shelf_hides(const struct pl_shelf *shelf, size_t count, enum pl_row_kind kind,
-                    struct pl_entry entry);
+                    struct pl_table_entry entry);
 
 /* elsewhere.c */
 void pl_shelf_offer(const struct pl_shelf *shelf, struct pl_suggest *suggest);
@@ -72,12 +72,12 @@ struct pl_pmu_name {
 };
 
 /* Whether its Unit is the cores, or one kind of them. */
-bool pl_unit_is_core(struct pl_entry entry);
+bool pl_unit_is_core(struct pl_table_entry entry);
 /* What the kernel calls the PMUs of its Unit, less their numbers. */
-struct pl_pmu_name pl_unit_pmu(struct pl_entry entry);
+struct pl_pmu_name pl_unit_pmu(struct pl_table_entry entry);
 /* Whether a PMU of that name is of its Unit, whether or not this machine has one. */
-bool pl_unit_names(struct pl_entry entry, const char *pmu);
+bool pl_unit_names(struct pl_table_entry entry, const char *pmu);
 /* Whether it is for this PMU of this machine. */
-bool pl_unit_covers(struct pl_entry entry, const char *pmu);
+bool pl_unit_covers(struct pl_table_entry entry, const char *pmu);
 
 #endif

@@ -14,7 +14,8 @@ struct cursor {
     const char *text, *at;
 };
 
-static int malformed(struct pl_parser *parser, const struct cursor *cursor, const char *problem)
+static int malformed(struct pl_event_parser *parser, const struct cursor *cursor,
+                     const char *problem)
 {
     return pl_fail(parser->error, EINVAL, "bad event list " PL_QUOTED ": %s", cursor->text,
                    problem);
@@ -70,7 +71,7 @@ static int take_label(struct pl_phrase *phrase, struct pl_error *error)
     return 0;
 }
 
-static int rename_event(struct pl_parser *parser, size_t index, bool is_part,
+static int rename_event(struct pl_event_parser *parser, size_t index, bool is_part,
                         const struct pl_phrase *phrase)
 {
     struct pl_event *event = &parser->list->items[index];
@@ -91,7 +92,7 @@ static int rename_event(struct pl_parser *parser, size_t index, bool is_part,
 }
 
 /* One event takes the name that the user wrote; several keep their own. */
-static int name_events(struct pl_parser *parser, size_t first, const struct pl_phrase *phrase)
+static int name_events(struct pl_event_parser *parser, size_t first, const struct pl_phrase *phrase)
 {
     size_t count = parser->list->count - first;
     bool several = pl_event_parts(parser->list, first) < count;
@@ -109,7 +110,7 @@ static int name_events(struct pl_parser *parser, size_t first, const struct pl_p
     return status;
 }
 
-static int add_phrase(struct pl_parser *parser, struct pl_phrase *phrase, char *terms)
+static int add_phrase(struct pl_event_parser *parser, struct pl_phrase *phrase, char *terms)
 {
     size_t first = parser->list->count;
     int status = terms ? pl_terms_split(&phrase->terms, terms, parser->error) : 0;
@@ -133,7 +134,7 @@ static int add_phrase(struct pl_parser *parser, struct pl_phrase *phrase, char *
     return name_events(parser, first, phrase);
 }
 
-static int parse_phrase(struct pl_parser *parser, struct cursor *cursor)
+static int parse_phrase(struct pl_event_parser *parser, struct cursor *cursor)
 {
     skip_spaces(cursor);
     const char *start = cursor->at;
@@ -178,7 +179,8 @@ static int parse_phrase(struct pl_parser *parser, struct cursor *cursor)
     return status;
 }
 
-static int parse_group_modifiers(struct pl_parser *parser, struct cursor *cursor, size_t first)
+static int parse_group_modifiers(struct pl_event_parser *parser, struct cursor *cursor,
+                                 size_t first)
 {
     size_t size = strcspn(cursor->at, ",{}");
     char *letters = strndup(cursor->at, size);
@@ -193,7 +195,7 @@ static int parse_group_modifiers(struct pl_parser *parser, struct cursor *cursor
     return status;
 }
 
-static int parse_group(struct pl_parser *parser, struct cursor *cursor)
+static int parse_group(struct pl_event_parser *parser, struct cursor *cursor)
 {
     struct pl_event_list *list = parser->list;
     size_t first = list->count;
@@ -233,7 +235,7 @@ static bool is_group_name(const char *text, size_t size)
     return !strpbrk(word, ":/ \t\r\n") && !pl_generic_is_taken(word);
 }
 
-static int parse_item(struct pl_parser *parser, struct cursor *cursor)
+static int parse_item(struct pl_event_parser *parser, struct cursor *cursor)
 {
     skip_spaces(cursor);
     size_t size = head_length(cursor->at);
@@ -246,7 +248,7 @@ static int parse_item(struct pl_parser *parser, struct cursor *cursor)
     return parse_group(parser, cursor);
 }
 
-int pl_syntax_parse(struct pl_parser *parser, const char *text)
+int pl_syntax_parse(struct pl_event_parser *parser, const char *text)
 {
     struct cursor cursor = {.text = text, .at = text};
 

@@ -41,12 +41,12 @@ struct pl_rows pl_table_find(const struct pl_table *table, enum pl_row_kind kind
     return (struct pl_rows){.items = high > low ? &rows->items[low] : NULL, .count = high - low};
 }
 
-const char *pl_entry_name(struct pl_entry entry)
+const char *pl_entry_name(struct pl_table_entry entry)
 {
     return pl_table_text(entry.table, entry.row->name);
 }
 
-const char *pl_entry_description(struct pl_entry entry)
+const char *pl_entry_description(struct pl_table_entry entry)
 {
     const char *text = pl_table_text(entry.table, entry.row->description);
 
@@ -66,14 +66,14 @@ static const char *find_field(const char *list, const char *key)
     return NULL;
 }
 
-const char *pl_entry_field(struct pl_entry entry, const char *key)
+const char *pl_entry_field(struct pl_table_entry entry, const char *key)
 {
     const char *value = find_field(pl_table_text(entry.table, entry.row->own), key);
 
     return value ? value : find_field(pl_table_text(entry.table, entry.row->common), key);
 }
 
-bool pl_entry_flag(struct pl_entry entry, const char *key)
+bool pl_entry_flag(struct pl_table_entry entry, const char *key)
 {
     const char *value = pl_entry_field(entry, key);
 

@@ -34,7 +34,7 @@ struct pl_table {
 };
 
 /* A row with what it takes to read it. */
-struct pl_entry {
+struct pl_table_entry {
     const struct pl_table *table;
     const struct pl_row *row;
 };
@@ -44,12 +44,12 @@ int pl_name_compare(const char *a, const char *b);
 /* The rows called `name`. */
 struct pl_rows pl_table_find(const struct pl_table *table, enum pl_row_kind kind, const char *name);
 const char *pl_table_text(const struct pl_table *table, uint32_t offset);
-const char *pl_entry_name(struct pl_entry entry);
+const char *pl_entry_name(struct pl_table_entry entry);
 /* These give NULL for what the JSON did not have. */
-const char *pl_entry_description(struct pl_entry entry);
-const char *pl_entry_field(struct pl_entry entry, const char *key);
+const char *pl_entry_description(struct pl_table_entry entry);
+const char *pl_entry_field(struct pl_table_entry entry, const char *key);
 /* Whether the field is there, and is not 0. */
-bool pl_entry_flag(struct pl_entry entry, const char *key);
+bool pl_entry_flag(struct pl_table_entry entry, const char *key);
 
 /* builtin.c */
 enum {

@@ -9,17 +9,17 @@
 #include "event/parser.h"
 #include "event/sysfs.h"
 
-typedef int visit_fn(struct pl_parser *parser, const char *subsystem, const char *name,
+typedef int visit_fn(struct pl_event_parser *parser, const char *subsystem, const char *name,
                      void *context);
 
-static int open_tracefs(struct pl_parser *parser)
+static int open_tracefs(struct pl_event_parser *parser)
 {
     if (parser->tracefs < 0)
         parser->tracefs = pl_tracefs_open(parser->error);
     return parser->tracefs < 0 ? parser->tracefs : 0;
 }
 
-static int unreadable(struct pl_parser *parser, int status, const char *path)
+static int unreadable(struct pl_event_parser *parser, int status, const char *path)
 {
     char what[256];
 
@@ -31,7 +31,7 @@ static int unreadable(struct pl_parser *parser, int status, const char *path)
 }
 
 /* Visits what matches, in order, until a visit returns other than 0. */
-static int walk(struct pl_parser *parser, const char *subsystem_glob, const char *name_glob,
+static int walk(struct pl_event_parser *parser, const char *subsystem_glob, const char *name_glob,
                 visit_fn *visit, void *context)
 {
     struct pl_dir subsystems, names;
@@ -59,18 +59,20 @@ static int walk(struct pl_parser *parser, const char *subsystem_glob, const char
     return status;
 }
 
-static int stop(struct pl_parser *parser, const char *subsystem, const char *name, void *context)
+static int stop(struct pl_event_parser *parser, const char *subsystem, const char *name,
+                void *context)
 {
     (void)parser, (void)subsystem, (void)name, (void)context;
     return 1;
 }
 
-bool pl_tracepoint_exists(struct pl_parser *parser, const char *subsystem, const char *name)
+bool pl_tracepoint_exists(struct pl_event_parser *parser, const char *subsystem, const char *name)
 {
     return walk(parser, subsystem, name, stop, NULL) > 0;
 }
 
-static int add(struct pl_parser *parser, const char *subsystem, const char *name, void *context)
+static int add(struct pl_event_parser *parser, const char *subsystem, const char *name,
+               void *context)
 {
     char path[2 * NAME_MAX + 8], text[32];
     struct pl_event *event;
@@ -100,7 +102,8 @@ struct guess {
     char elsewhere[128]; /* the right name in another subsystem */
 };
 
-static int offer(struct pl_parser *parser, const char *subsystem, const char *name, void *context)
+static int offer(struct pl_event_parser *parser, const char *subsystem, const char *name,
+                 void *context)
 {
     struct guess *guess = context;
     char full[2 * NAME_MAX + 2];
@@ -121,7 +124,7 @@ static int offer(struct pl_parser *parser, const char *subsystem, const char *na
     return 0;
 }
 
-static int unknown(struct pl_parser *parser, const char *full, const char *name, bool glob)
+static int unknown(struct pl_event_parser *parser, const char *full, const char *name, bool glob)
 {
     static const char remedy[] = "\"perf list tracepoint\", run as root, shows this kernel's";
     struct guess guess = {.suggest = {.word = full}, .name = name};
@@ -144,7 +147,7 @@ static bool is_name(const char *text)
     return size > 0 && size <= NAME_MAX && !text[size];
 }
 
-int pl_tracepoint_add(struct pl_parser *parser, const char *subsystem, const char *name,
+int pl_tracepoint_add(struct pl_event_parser *parser, const char *subsystem, const char *name,
                       struct pl_phrase *phrase)
 {
     size_t first = parser->list->count;

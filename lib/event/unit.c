@@ -26,21 +26,21 @@ static bool starts_with(const char *text, const char *start)
 }
 
 /* NULL for every core PMU. */
-static const char *unit_of(struct pl_entry entry)
+static const char *unit_of(struct pl_table_entry entry)
 {
     const char *unit = pl_entry_field(entry, "Unit");
 
     return unit && pl_name_compare(unit, "cpu") && pl_name_compare(unit, "core") ? unit : NULL;
 }
 
-bool pl_unit_is_core(struct pl_entry entry)
+bool pl_unit_is_core(struct pl_table_entry entry)
 {
     const char *unit = unit_of(entry);
 
     return !unit || starts_with(unit, "cpu_");
 }
 
-struct pl_pmu_name pl_unit_pmu(struct pl_entry entry)
+struct pl_pmu_name pl_unit_pmu(struct pl_table_entry entry)
 {
     const char *unit = unit_of(entry), *prefix = unit ? UNCORE : "cpu";
     struct pl_pmu_name name;
@@ -81,7 +81,7 @@ static bool in_family(const char *pmu, const char *family)
     return last && last[1] && is_suffix(last) ? !*pmu : is_suffix(pmu);
 }
 
-bool pl_unit_names(struct pl_entry entry, const char *pmu)
+bool pl_unit_names(struct pl_table_entry entry, const char *pmu)
 {
     struct pl_pmu_name family = pl_unit_pmu(entry);
 
@@ -89,7 +89,7 @@ bool pl_unit_names(struct pl_entry entry, const char *pmu)
            (starts_with(family.text, UNCORE) && in_family(pmu, family.text + strlen(UNCORE)));
 }
 
-bool pl_unit_covers(struct pl_entry entry, const char *pmu)
+bool pl_unit_covers(struct pl_table_entry entry, const char *pmu)
 {
     const char *compatible = pl_entry_field(entry, "Compat");
     char identifier[128];

@@ -90,7 +90,7 @@ static void add_field(struct builder *builder, const char *key, const json_t *va
 }
 
 /* The first field of a key counts, so the object's own come before those that it inherits. */
-static uint32_t add_fields(struct builder *builder, json_t *object, struct pl_entry standard)
+static uint32_t add_fields(struct builder *builder, json_t *object, struct pl_table_entry standard)
 {
     uint32_t offset = here(builder);
     const char *key;
@@ -128,7 +128,8 @@ static uint32_t add_name(struct builder *builder, const char *name)
     return offset;
 }
 
-static uint32_t add_description(struct builder *builder, json_t *object, struct pl_entry standard)
+static uint32_t add_description(struct builder *builder, json_t *object,
+                                struct pl_table_entry standard)
 {
     static const char *const keys[] = {"BriefDescription", "PublicDescription", "Description"};
     const char *text = NULL;
@@ -141,7 +142,7 @@ static uint32_t add_description(struct builder *builder, json_t *object, struct 
 }
 
 /* perf's files leave out a code of 0, which uncore clocks and the cores' fixed counters have. */
-static bool may_lack_code(struct pl_entry entry)
+static bool may_lack_code(struct pl_table_entry entry)
 {
     static const char *const families[] = {"INST_RETIRED.", "CPU_CLK_UNHALTED.", "TOPDOWN"};
     const char *name = pl_entry_name(entry);
@@ -152,7 +153,7 @@ static bool may_lack_code(struct pl_entry entry)
     return !pl_unit_is_core(entry) || pl_fields_on_fixed_counter(entry);
 }
 
-static int check_event(struct pl_entry entry, struct pl_error *error)
+static int check_event(struct pl_table_entry entry, struct pl_error *error)
 {
     static const char *const codes[] = {"EventCode", "ConfigCode", "EventidCode"};
     const char *name = pl_entry_name(entry);
@@ -177,7 +178,7 @@ static int check_event(struct pl_entry entry, struct pl_error *error)
     return 0;
 }
 
-static int check_metric(json_t *object, struct pl_entry entry, struct pl_error *error)
+static int check_metric(json_t *object, struct pl_table_entry entry, struct pl_error *error)
 {
     json_t *expression = json_object_get(object, "MetricExpr");
 
@@ -194,7 +195,7 @@ static int add_row(struct builder *builder, enum pl_row_kind kind, json_t *objec
     const char *name = text_of(json_object_get(object, key));
     const char *inherited = text_of(json_object_get(object, "ArchStdEvent"));
     struct pl_table architected = pl_builtin_table(PL_TABLE_STANDARD);
-    struct pl_entry standard = {
+    struct pl_table_entry standard = {
         &architected, inherited ? pl_table_find(&architected, kind, inherited).items : NULL};
 
     if (!name && !standard.row)
@@ -209,7 +210,7 @@ static int add_row(struct builder *builder, enum pl_row_kind kind, json_t *objec
     row->common = row->own;
     if (builder->strings.failed)
         return pl_no_memory(builder->error);
-    struct pl_entry entry = {&(struct pl_table){.strings = builder->strings.data}, row};
+    struct pl_table_entry entry = {&(struct pl_table){.strings = builder->strings.data}, row};
     int status = kind == PL_ROW_EVENT ? check_event(entry, builder->error)
                                       : check_metric(object, entry, builder->error);
     if (status < 0)
@@ -241,7 +242,7 @@ static int add_entry(struct builder *builder, json_t *object, size_t number)
                    number);
 }
 
-static int by_field(struct pl_entry a, struct pl_entry b, const char *key)
+static int by_field(struct pl_table_entry a, struct pl_table_entry b, const char *key)
 {
     const char *x = pl_entry_field(a, key), *y = pl_entry_field(b, key);
 
@@ -250,20 +251,20 @@ static int by_field(struct pl_entry a, struct pl_entry b, const char *key)
 
 static int by_name_and_unit(const void *left, const void *right, void *table)
 {
-    struct pl_entry a = {table, left}, b = {table, right};
+    struct pl_table_entry a = {table, left}, b = {table, right};
     int order = pl_name_compare(pl_entry_name(a), pl_entry_name(b));
 
     order = order ? order : by_field(a, b, "Unit");
     return order ? order : by_field(a, b, "Compat");
 }
 
-static bool mean_the_same(enum pl_row_kind kind, struct pl_entry a, struct pl_entry b)
+static bool mean_the_same(enum pl_row_kind kind, struct pl_table_entry a, struct pl_table_entry b)
 {
     struct pl_fields x, y;
     struct pl_error ignored;
 
     if (kind == PL_ROW_METRIC)
-        return by_field(a, b, "MetricExpr") == 0;
+        return by_field(a, b, "MetricExpr") == 0 && by_field(a, b, "ScaleUnit") == 0;
     bool same = pl_fields_read(&x, a, &ignored) == pl_fields_read(&y, b, &ignored) &&
                 x.count == y.count && x.scale == y.scale;
     for (size_t i = 0; same && i < x.count; i++)
@@ -280,11 +281,11 @@ static int finish_rows(struct builder *builder, enum pl_row_kind kind, struct pl
     if (count > 0)
         qsort_r(rows, count, sizeof(*rows), by_name_and_unit, table);
     for (size_t i = 0; i < count; i++) {
-        struct pl_entry entry = {table, &rows[i]};
+        struct pl_table_entry entry = {table, &rows[i]};
 
         if (kept == 0 || by_name_and_unit(&rows[kept - 1], &rows[i], table) != 0)
             rows[kept++] = rows[i];
-        else if (!mean_the_same(kind, (struct pl_entry){table, &rows[kept - 1]}, entry))
+        else if (!mean_the_same(kind, (struct pl_table_entry){table, &rows[kept - 1]}, entry))
             return pl_fail(builder->error, EINVAL,
                            PL_QUOTED " is there twice, with two meanings; rename or remove one",
                            pl_entry_name(entry));

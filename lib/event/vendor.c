@@ -14,7 +14,7 @@ struct walk {
     void *context;
 };
 
-static int visit(const struct walk *walk, struct pl_entry entry)
+static int visit(const struct walk *walk, struct pl_table_entry entry)
 {
     const char *file = entry.table->pattern ? NULL : entry.table->name;
 
@@ -42,7 +42,7 @@ static int visit(const struct walk *walk, struct pl_entry entry)
 }
 
 /* A row with `Compat` belongs to no CPU, so only its PMU shows that it is this machine's. */
-static bool is_present(const struct pl_shelf *shelf, struct pl_entry entry)
+static bool is_present(const struct pl_shelf *shelf, struct pl_table_entry entry)
 {
     bool found = !pl_entry_field(entry, "Compat");
 
@@ -59,7 +59,7 @@ static int walk_table(const struct pl_shelf *shelf, size_t index, const struct w
     int status = 0;
 
     for (size_t i = 0; status == 0 && i < rows->count; i++) {
-        struct pl_entry entry = {table, &rows->items[i]};
+        struct pl_table_entry entry = {table, &rows->items[i]};
 
         if (i == 0 || entry.row->common != entry.row[-1].common)
             present = is_present(shelf, entry);
@@ -104,7 +104,7 @@ const char *pl_vendor_group_description(const char *group)
 {
     for (size_t i = 0; i < pl_builtin_count(); i++) {
         struct pl_table table = pl_builtin_table(i);
-        struct pl_entry entry = {&table, pl_table_find(&table, PL_ROW_GROUP, group).items};
+        struct pl_table_entry entry = {&table, pl_table_find(&table, PL_ROW_GROUP, group).items};
 
         if (entry.row)
             return pl_entry_description(entry);
@@ -134,7 +134,7 @@ const char *pl_vendor_metric_elsewhere(const char *word)
         const struct pl_rows *rows = &table.rows[PL_ROW_METRIC];
 
         for (size_t j = 0; j < rows->count; j++) {
-            struct pl_entry entry = {&table, &rows->items[j]};
+            struct pl_table_entry entry = {&table, &rows->items[j]};
 
             if (pl_name_compare(pl_entry_name(entry), word) == 0 ||
                 has_group(pl_entry_field(entry, "MetricGroup"), word))

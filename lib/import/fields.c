@@ -6,7 +6,7 @@
 #include "import/fields.h"
 
 /* Unescaping never lengthens, so with this much room no field moves. */
-static bool begin(struct pl_fields *fields, struct pl_span line)
+static bool begin(struct pl_line_fields *fields, struct pl_span line)
 {
     fields->count = fields->unescaped.size = 0;
     fields->open = fields->crowded = false;
@@ -31,7 +31,7 @@ static const char *find_separator(const char *at, const char *end, struct pl_spa
 }
 
 /* Gives the end of the field, or NULL if the quotes are only a part of it. */
-static const char *take_quoted(struct pl_fields *fields, const char *at, const char *end,
+static const char *take_quoted(struct pl_line_fields *fields, const char *at, const char *end,
                                struct pl_span separator, struct pl_span *value)
 {
     char *start = fields->unescaped.data + fields->unescaped.size, *to = start;
@@ -52,7 +52,7 @@ static const char *take_quoted(struct pl_fields *fields, const char *at, const c
     return stop;
 }
 
-bool pl_fields_cut_csv(struct pl_fields *fields, struct pl_span line, struct pl_span separator)
+bool pl_fields_cut_csv(struct pl_line_fields *fields, struct pl_span line, struct pl_span separator)
 {
     const char *at = line.at, *end = at + line.size;
 
@@ -107,7 +107,7 @@ static char *put_utf8(char *to, uint32_t code)
 }
 
 /* A backslash that starts no escape is perf's, and stays. */
-static struct pl_span unescape(struct pl_fields *fields, const char *at, const char *end)
+static struct pl_span unescape(struct pl_line_fields *fields, const char *at, const char *end)
 {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     char *start = fields->unescaped.data + fields->unescaped.size, *to = start;
@@ -135,7 +135,7 @@ static struct pl_span unescape(struct pl_fields *fields, const char *at, const c
 }
 
 /* It ends at a quote that one of `followers` comes after. Gives that place, or NULL. */
-static const char *take_string(struct pl_fields *fields, const char *at, const char *end,
+static const char *take_string(struct pl_line_fields *fields, const char *at, const char *end,
                                const char followers[2], struct pl_span *text)
 {
     const char *start = ++at;
@@ -170,7 +170,7 @@ static const char *take_bare(const char *at, const char *end, struct pl_span *te
     return at < end && *start != '{' && *start != '[' ? at : NULL;
 }
 
-bool pl_fields_cut_json(struct pl_fields *fields, struct pl_span line)
+bool pl_fields_cut_json(struct pl_line_fields *fields, struct pl_span line)
 {
     const char *end = line.at + line.size, *at = skip_blanks(line.at, end);
 

@@ -11,7 +11,7 @@ enum {
 };
 
 /* They last as long as the line, and until the next one is cut. */
-struct pl_fields {
+struct pl_line_fields {
     struct pl_span keys[PL_MOST_FIELDS], values[PL_MOST_FIELDS];
     size_t count;
     bool open;    /* CSV: the last one's quotes are not closed */
@@ -20,11 +20,12 @@ struct pl_fields {
 };
 
 /* Each is false without memory. This one is also false if the line is not one whole object. */
-bool pl_fields_cut_json(struct pl_fields *fields, struct pl_span line);
-bool pl_fields_cut_csv(struct pl_fields *fields, struct pl_span line, struct pl_span separator);
+bool pl_fields_cut_json(struct pl_line_fields *fields, struct pl_span line);
+bool pl_fields_cut_csv(struct pl_line_fields *fields, struct pl_span line,
+                       struct pl_span separator);
 
 /* Empty past the last. */
-static inline struct pl_span pl_field_at(const struct pl_fields *fields, size_t i)
+static inline struct pl_span pl_field_at(const struct pl_line_fields *fields, size_t i)
 {
     return i < fields->count ? fields->values[i] : (struct pl_span){"", 0};
 }

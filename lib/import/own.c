@@ -189,7 +189,7 @@ static int close_quotes(struct pl_parser *parser, struct pl_span *line, struct p
 
 static bool is_open_in_name(const struct pl_parser *parser)
 {
-    const struct pl_fields *fields = &parser->fields;
+    const struct pl_line_fields *fields = &parser->fields;
 
     for (size_t i = 0; fields->open && i < MIN(fields->count, parser->pass.header_count); i++) {
         if (pl_span_begins(fields->values[i], "\""))
@@ -214,7 +214,7 @@ static bool starts_as_row(const struct pl_parser *parser)
 
 int pl_own_csv(struct pl_parser *parser, struct pl_span line, struct pl_error *error)
 {
-    const struct pl_fields *fields = &parser->fields;
+    const struct pl_line_fields *fields = &parser->fields;
     size_t wanted = parser->pass.header_count;
 
     if (!pl_fields_cut_csv(&parser->fields, line, pl_span_of(parser->pass.separator)))
@@ -273,7 +273,7 @@ static int check_header(struct pl_parser *parser, const size_t *uses, struct pl_
 
 static int keep_header(struct pl_parser *parser, char separator, struct pl_error *error)
 {
-    const struct pl_fields *fields = &parser->fields;
+    const struct pl_line_fields *fields = &parser->fields;
     struct pl_pass *pass = &parser->pass;
     struct pl_buf text = {0};
     size_t count = fields->count;
@@ -377,7 +377,7 @@ static int read_mark(struct pl_parser *parser)
 
 int pl_own_json(struct pl_parser *parser, struct pl_span line, struct pl_error *error)
 {
-    const struct pl_fields *fields = &parser->fields;
+    const struct pl_line_fields *fields = &parser->fields;
     struct pl_span type = member(parser, "type");
 
     /* A filter may have left only some of a row's members. */

@@ -105,7 +105,7 @@ struct pl_parser {
     struct pl_item item;
     struct pl_cell cells[PL_MOST_FIELDS];
     struct pl_clocks clocks;
-    struct pl_fields fields;
+    struct pl_line_fields fields;
     struct pl_buf name, event, cgroup, whole; /* for what is not in the line as it stands */
 
     /* What has been learnt of the whole file. */

@@ -233,7 +233,7 @@ static bool take_member(struct pl_item *item, struct object *object, struct pl_s
     return true;
 }
 
-static bool is_perfs(const struct pl_fields *fields)
+static bool is_perfs(const struct pl_line_fields *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {
         if (pl_span_is(fields->keys[i], "counter-value") ||
@@ -246,7 +246,7 @@ static bool is_perfs(const struct pl_fields *fields)
 
 int pl_json_line(struct pl_parser *parser, struct pl_span line, struct pl_error *error)
 {
-    const struct pl_fields *fields = &parser->fields;
+    const struct pl_line_fields *fields = &parser->fields;
     struct object object = {0};
     struct pl_number used;
     bool sound = true;

@@ -61,6 +61,16 @@ static bool take_column(struct pl_db *db, sqlite3_stmt *row, struct pl_schema *s
                    "an event's counters are missing");
 }
 
+/* Whether that input needs no further spare. */
+static bool is_counted(const struct pl_schema *schema, struct pl_spare input)
+{
+    for (size_t i = 0; i < schema->spare_count; i++) {
+        if (schema->spares[i].first == input.first)
+            return true;
+    }
+    return input.first == schema->columns[input.column].first;
+}
+
 static void read_inputs(struct pl_db *db, int64_t watch, struct pl_schema *schema, size_t index)
 {
     struct pl_column *metric = &schema->columns[index];
@@ -76,7 +86,8 @@ static void read_inputs(struct pl_db *db, int64_t watch, struct pl_schema *schem
         if (!require(db,
                      read.column < schema->events && metric->input_count < PL_MAX_EVENTS &&
                          read.first <= schema->readings - schema->columns[read.column].parts &&
-                         schema->events + schema->spare_count < PL_MAX_EVENTS,
+                         schema->events + schema->spare_count + !is_counted(schema, read) <=
+                             PL_MAX_EVENTS,
                      "a metric reads an event that is not there") ||
             !have(db, PL_PUSH(metric->inputs, metric->input_count)))
             break;

@@ -150,6 +150,7 @@ def test_metrics_and_architected_events(tmp_path, file):
     ([{**MINE, "EventName": "A,B"}], "a name has at most"),
     ([{**MINE, "EventName": "cycles"}], "a generic name"),
     ([MINE, {**MINE, "EventName": "my.event", "UMask": "1"}], "is there twice"),
+    ([{"MetricName": "m", "MetricExpr": "cs", "ScaleUnit": unit} for unit in ("1%", "100%")], "there twice"),
     ([{"MetricName": "m"}], 'metric "m": it has no formula'),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_mistakes(machine, file, content, message):
