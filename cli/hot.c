@@ -184,16 +184,11 @@ int hot_read(struct hot *hot, struct pl_tape *tape, const struct cli_selection *
     return reader.failed ? pl_no_memory(error) : result;
 }
 
-static void drop_identity(void *identity)
-{
-    pl_identity_drop(identity);
-}
-
 void hot_clear(struct hot *hot)
 {
     for (size_t i = 0; i < hot->count; i++) {
         pl_map_clear(&hot->profiles[i].stacks, free);
-        pl_map_clear(&hot->profiles[i].cgroups, drop_identity);
+        pl_map_clear(&hot->profiles[i].cgroups, pl_identity_drop_value);
         pl_map_clear(&hot->profiles[i].resumed, free);
     }
     free(hot->profiles);

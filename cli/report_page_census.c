@@ -87,7 +87,7 @@ static int sum_as_other(struct page_lane *lane, struct pl_batch *batch, size_t a
     if (!other)
         return -ENOMEM;
     other->flags |= row->flags & ~(unsigned)(PL_EXIT | PL_GONE);
-    pl_readings_add(other->readings, row->readings, batch->events);
+    pl_readings_add_beside(other->readings, row->readings, batch->events);
     lane->crowded = true;
     return 0;
 }

@@ -137,7 +137,7 @@ static bool take_row(struct top_model *model, const struct pl_batch *batch,
 
 static void add_to(struct pl_row *sum, const struct pl_row *row, size_t events)
 {
-    pl_readings_add(sum->readings, row->readings, events);
+    pl_readings_add_beside(sum->readings, row->readings, events);
     sum->flags |= row->flags & (row->flags & PL_BACKLOG ? LASTING | PL_BACKLOG | PL_LATE : LASTING);
 }
 

@@ -34,8 +34,8 @@ class Painter {
 
   /** @param {number[]} low @param {number[]} high */
   band(low, high) {
-    const zero = this.graph.toDomYCoord(0), top = this.graph.toDataYCoord(this.area.y);
-    const unit = (zero - this.area.y) / top;
+    const { graph, area } = this, zero = graph.toDomYCoord(0);
+    const unit = area.h / (graph.toDataYCoord(area.y) - graph.toDataYCoord(area.y + area.h));
     // One path of them all would take several times as long to fill.
     this.edges.forEach(([left, right], i) => {
       if (high[i] > low[i]) this.pen.fillRect(left, zero - high[i] * unit, right - left, (high[i] - low[i]) * unit);

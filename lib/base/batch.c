@@ -160,6 +160,18 @@ void pl_reading_add_os(struct pl_reading *to, const struct pl_reading *from)
     }
 }
 
+void pl_readings_add_beside(struct pl_reading *to, const struct pl_reading *from, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct pl_reading fresh = from[i];
+        uint64_t repeat = pl_reading_is_os(&fresh) ? fresh.enabled & PL_OS_REPEAT : 0;
+
+        fresh.enabled -= repeat;
+        pl_readings_add(&to[i], &fresh, 1);
+        to[i].enabled |= repeat;
+    }
+}
+
 double pl_reading_estimate(const struct pl_reading *reading)
 {
     if (pl_reading_is_os(reading) && !(reading->enabled & PL_OS_KNOWN))

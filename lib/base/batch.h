@@ -136,6 +136,9 @@ static inline void pl_readings_add(struct pl_reading *to, const struct pl_readin
     }
 }
 
+/* Adds another row of the same batch, whose level counts even if an earlier batch gave it too. */
+void pl_readings_add_beside(struct pl_reading *to, const struct pl_reading *from, size_t count);
+
 /* Takes out a counter's reading that was added before. */
 static inline void pl_reading_subtract(struct pl_reading *sum, const struct pl_reading *part)
 {

@@ -53,6 +53,11 @@ void pl_identity_drop(struct pl_identity *identity)
         free(identity);
 }
 
+void pl_identity_drop_value(void *identity)
+{
+    pl_identity_drop(identity);
+}
+
 void pl_identity_assign(struct pl_identity **slot, struct pl_identity *identity)
 {
     if (*slot == identity)

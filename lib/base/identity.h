@@ -50,6 +50,8 @@ struct pl_identity *pl_identity_new(uint64_t key, int pid, int tid, int cpu, con
 /* The row named idle, other or unattributed, or the nameless total. */
 struct pl_identity *pl_identity_special(uint64_t key);
 void pl_identity_drop(struct pl_identity *identity);
+/* The same, for pl_map_clear. */
+void pl_identity_drop_value(void *identity);
 /* Makes *slot hold `identity`, which may be NULL. */
 void pl_identity_assign(struct pl_identity **slot, struct pl_identity *identity);
 /* The order in which rows are written. */

@@ -67,11 +67,6 @@ static void restart(struct pl_cursor *cursor)
     advance(cursor);
 }
 
-static void drop_identity(void *identity)
-{
-    pl_identity_drop(identity);
-}
-
 /* From key, pid, tid, cpu and name. */
 static struct pl_identity *make_identity(struct pl_db *db, sqlite3_stmt *row, int at)
 {
@@ -95,7 +90,7 @@ static struct pl_identity *identity_of(struct pl_reader *reader, uint64_t id)
     if (who)
         return who;
     if (pl_map_count(&reader->identities) >= MOST_IDENTITIES)
-        pl_map_clear(&reader->identities, drop_identity);
+        pl_map_clear(&reader->identities, pl_identity_drop_value);
     pl_db_bind(db, reader->find_identity, "u", id);
     if (!pl_db_step(db, reader->find_identity))
         pl_db_fail(db, SQLITE_CORRUPT, "a row's identity is missing");
@@ -368,7 +363,7 @@ static void clear(struct pl_tape *tape)
 
     forget_entry(reader);
     pl_db_close(&reader->db);
-    pl_map_clear(&reader->identities, drop_identity);
+    pl_map_clear(&reader->identities, pl_identity_drop_value);
     pl_map_clear(&reader->lane_of, NULL);
     pl_buf_free(&reader->values);
     free(reader->lanes);

@@ -13,17 +13,12 @@ int pl_series_init(struct pl_series *series, const struct pl_watch_spec *spec,
     return 0;
 }
 
-static void drop(void *identity)
-{
-    pl_identity_drop(identity);
-}
-
 void pl_series_clear(struct pl_series *series)
 {
     for (size_t key = 0; key < PL_KEY_FIRST; key++)
         pl_identity_drop(series->special[key]);
-    pl_map_clear(&series->named, drop);
-    pl_map_clear(&series->cpus, drop);
+    pl_map_clear(&series->named, pl_identity_drop_value);
+    pl_map_clear(&series->cpus, pl_identity_drop_value);
 }
 
 static struct pl_identity *make(struct pl_series *series, int pid, int tid, int cpu,

@@ -382,11 +382,6 @@ static void finish(struct pl_source *source, uint64_t end_ns)
     report(regions);
 }
 
-static void drop(void *who)
-{
-    pl_identity_drop(who);
-}
-
 static void close_regions(struct pl_source *source)
 {
     struct regions *regions = (struct regions *)source;
@@ -395,7 +390,7 @@ static void close_regions(struct pl_source *source)
         forget(regions, i, 0);
     pl_probes_close(regions->probes);
     pl_calls_clear(&regions->calls);
-    pl_map_clear(&regions->by_name, drop);
+    pl_map_clear(&regions->by_name, pl_identity_drop_value);
     pl_identity_drop(regions->other);
     pl_bins_clear(&regions->bins);
 }

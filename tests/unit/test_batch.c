@@ -176,9 +176,25 @@ static void estimates(void **state)
         assert_number(pl_reading_estimate(&cases[i].reading), cases[i].estimate);
 }
 
+static void rows_of_one_batch_add_their_repeated_levels(void **state)
+{
+    struct pl_reading level =
+        pl_reading_of(7, PL_OS_KNOWN | PL_OS_LEVEL | PL_OS_REPEAT, PL_FROM_OS + 100);
+    struct pl_reading rows[] = {level, pl_reading_of(3, 8, 8)}, sum[2] = {0}, later = level;
+
+    (void)state;
+    pl_readings_add_beside(sum, rows, 2);
+    pl_readings_add_beside(sum, rows, 2);
+    assert_int_equal(sum[0].count, 14);
+    assert_reading(sum[1], 6, 16, 16);
+    pl_readings_add(&later, sum, 1); /* in time, it is still a repeat */
+    assert_int_equal(later.count, 7);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rows_of_one_batch_add_their_repeated_levels),
         cmocka_unit_test_teardown(rows_are_found_at_every_size, drop_identities),
         cmocka_unit_test_teardown(a_fold_spans_its_batches_and_takes_the_newest_name,
                                   drop_identities),
