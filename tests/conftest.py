@@ -2,6 +2,7 @@
 """What every test shares: its laboratory, the reasons to skip, and the last line of the run."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -73,6 +74,8 @@ def pytest_runtest_protocol(item, nextitem):
     if ("lab" in getattr(item, "fixturenames", []) and any(report.failed for report in reports)
             and not any(hasattr(report, "sanitizer") for report in reports) and faults_of_init() != before):
         print(f"\npid 1 took page faults during {item.nodeid}, which failed; trying it again")
+        print(*re.findall(r"^E .{0,200}", "\n".join(report.longreprtext for report in reports), re.M)[:6],
+              sep="\n")
         reports = runtestprotocol(item, nextitem=nextitem, log=False)
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)

@@ -5,8 +5,8 @@
 THREADED=(tests/system/test_{sanitizers,counts,alerts,actions,lua,outputs,rotation,record}.py
     tests/system/test_{readings,capture,triggers,socket,graphite,regions,thrift,trace,library}.py
     tests/system/test_{collectd,collectd_survival,perf_script}.py)
-# What every whole run repeats under ASan and UBSan.
-SLICE=(tests/unit tests/system/test_{sanitizers,counts,capture,library}.py)
+# What every whole run repeats under ASan and UBSan, besides the unit tests.
+SLICE=(tests/system/test_{sanitizers,counts,capture,library}.py)
 
 # build_kind test|asan|tsan: builds and installs in build/KIND.
 build_kind() {
@@ -76,6 +76,17 @@ part() {
     "${@:2}" || broken+=("$1")
 }
 
+# A guest's clock counts its instructions, so a wait for the CPU changes nothing in it.
+build_and_test_guests() {
+    rig_build "$source" "$source/build/test"
+    PMULUA_PATIENCE=300 run_pytest test "$@" tests/hardware -m "not quiet"
+}
+
+build_and_test_asan() {
+    build_kind asan
+    run_pytest asan "$@" tests/unit
+}
+
 # Most tests wait more than they work, so the work that has no deadline runs behind them.
 run_everything() {
     declare -gA idlers=()
@@ -85,18 +96,17 @@ run_everything() {
     : >"$logs/tally"
     trap stop_idlers EXIT
 
-    idly guests rig_build "$source" "$source/build/test"
-    idly asan build_kind asan
-    idly fuzzers quietly make -C "$source/build/test" fuzzers
+    idly guests build_and_test_guests "$tally"
+    idly asan build_and_test_asan "$tally"
+    idly fuzzers run_pytest test "$tally" tests/fuzz
     idly lint run_pytest test "$tally" tests/lint
-    part "unit and system tests" run_pytest test "$tally" tests/unit tests/system -m "not quiet"
-    part "the guests' build" await guests
-    part "the sanitized build" await asan
-    part "sanitized tests" run_pytest asan "$tally" "${SLICE[@]}" -m "not quiet"
-    part "the fuzzers' build" await fuzzers
+    part "unit and system tests" run_pytest test "$tally" tests/unit tests/system -m "not quiet" --durations=10
+    part "sanitized unit tests" await asan
+    part "sanitized system tests" run_pytest asan "$tally" "${SLICE[@]}" -m "not quiet"
+    part "fuzzers" await fuzzers
     part "linters" await lint
-    part "tests that need a quiet machine" run_pytest test "$tally" tests/system -m quiet
-    part "the other tests" run_pytest test "$tally" --ignore=tests/{unit,system,lint}
+    part "the emulated guests" await guests
+    part "tests that need a quiet machine" run_pytest test "$tally" tests/system tests/hardware -m quiet
 
     say "done at ${SECONDS} s"
     [ ${#broken[@]} = 0 ] || say "failed: $(printf '%s; ' "${broken[@]}")"

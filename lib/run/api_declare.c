@@ -79,7 +79,7 @@ int pmulua_session_add_watch_at(struct pmulua_session *session, const struct pmu
         watch = NULL;
     }
     /* A library must not print a table that nobody asked for. */
-    if (!result)
+    if (watch)
         watch->spec.outputs.given = true;
     pl_value_clear(&table);
     if (out)
