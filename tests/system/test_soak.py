@@ -172,8 +172,8 @@ def test_no_process_leaves_anything_behind(lab, churn):
     for count in warming, processes:
         for _ in range(count // size):
             churn.wave(size)
-        # A thread is remembered for a second after its exit.
-        take_floors(hosts, 2, lambda: time.sleep(0.1))
+        # Tasks are remembered for up to three seconds after their exit.
+        take_floors(hosts, 5, lambda: time.sleep(0.1))
 
     # Without a leak, the blocks come and go by up to 400.
     limits = {"blocks": processes / 2, "descriptors": 1, "mappings": 20}
