@@ -45,14 +45,17 @@ struct regions {
 static const struct {
     const char *what;
     bool loses;
+    bool lasts; /* for the life of a thread whose end we do not see */
 } troubles[PMULUA_M_TROUBLES] = {
-    [PMULUA_M_UNBEGUN] = {"ends that had no begin in their thread", false},
-    [PMULUA_M_TOO_DEEP] = {"calls left out for being nested more than 32 deep", true},
-    [PMULUA_M_TOO_MANY] = {"calls left out because their thread had 256 regions already", true},
-    [PMULUA_M_CUT_NAME] = {"names cut to 63 bytes", false},
-    [PMULUA_M_NO_SLOT] = {"threads left out, for want of memory or past 1024 at once", true},
-    [PMULUA_M_REFUSED] = {"threads left out because they could not open their counters", true},
-    [PMULUA_M_UNREAD] = {"threads that could no longer read their counters", true},
+    [PMULUA_M_UNBEGUN] = {"ends that had no begin in their thread", false, false},
+    [PMULUA_M_TOO_DEEP] = {"calls left out for being nested more than 32 deep", true, false},
+    [PMULUA_M_TOO_MANY] = {"calls left out because their thread had 256 regions already", true,
+                           false},
+    [PMULUA_M_CUT_NAME] = {"names cut to 63 bytes", false, false},
+    [PMULUA_M_NO_SLOT] = {"threads left out, for want of memory or past 1024 at once", true, true},
+    [PMULUA_M_REFUSED] = {"threads left out because they could not open their counters", true,
+                          true},
+    [PMULUA_M_UNREAD] = {"threads that could no longer read their counters", true, true},
 };
 
 int pl_board_open(struct pl_board *board, struct pl_error *error)
@@ -271,7 +274,7 @@ static void collect(struct regions *regions, uint64_t time, bool last)
     for (size_t i = 0; i < PMULUA_M_TROUBLES; i++) {
         uint64_t count = LOAD(shared->troubles[i]);
 
-        if (count != regions->troubles[i] && troubles[i].loses)
+        if (troubles[i].loses && count != (troubles[i].lasts ? 0 : regions->troubles[i]))
             lose(regions, time);
         regions->troubles[i] = count;
     }

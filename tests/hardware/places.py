@@ -132,7 +132,8 @@ def places(*host_needs):
     params = [pytest.param(each, id=each.kernel, marks=pytest.mark.skipif(
         each.obstacle() is not None, reason=str(each.obstacle()))) for each in EMULATORS]
     if host_needs:
-        params.append(pytest.param(HOST, id="host", marks=[pytest.mark.needs(*host_needs), pytest.mark.quiet]))
+        marks = [pytest.mark.needs(*host_needs), pytest.mark.quiet]
+        params.append(pytest.param(HOST, id="host", marks=marks))
     return pytest.mark.parametrize("place", params)
 
 

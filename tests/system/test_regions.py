@@ -247,3 +247,9 @@ def test_the_manuals_example(lab):
 ])
 def test_refusals(lab, script, message):
     assert message in lab.run(script, status=2).stderr
+
+
+def test_a_thread_that_cannot_count_flags_every_later_interval(lab, marked):
+    run = lab.run(regions(marked, "starved"))
+    assert total(lab.rows(), "calls") == 2 and "lost" in lab.rows()[-1]["flags"]
+    assert "could not open their counters: 1" in run.stderr

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "pmulua_marker.h"
@@ -274,6 +275,14 @@ int main(int argc, char **argv)
             loops(strtoul(argv[2], NULL, 10));
     } else if (!strcmp(job, "signals")) {
         return mark_among_signals();
+    } else if (!strcmp(job, "starved")) {
+        struct rlimit none = {0, 0};
+
+        brief(NULL);
+        setrlimit(RLIMIT_NOFILE, &none);
+        in_threads(brief, 1);
+        usleep(50000);
+        brief(NULL);
     } else if (!strcmp(job, "killed")) {
         brief(NULL);
         BEGIN("open");
