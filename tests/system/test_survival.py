@@ -56,6 +56,7 @@ def test_an_overrun_ring_is_flagged_and_its_counts_are_unattributed(lab):
 @both_engines
 @pytest.mark.needs("breakpoints")
 @pytest.mark.quiet
+@pytest.mark.quiet
 def test_an_output_that_nobody_reads_for_a_while(lab, engine):
     job = lab.worker()
     wide = {f"a_long_name_for_column_{i}": "page-faults" for i in range(40)}
@@ -70,7 +71,8 @@ def test_an_output_that_nobody_reads_for_a_while(lab, engine):
     lab.write("out.jsonl", monitor.process.stdout.read())
     monitor.wait()
     slow = pick(lab.lines(), type="row")
-    assert total(slow, BREAKPOINT) == total(lab.rows(), BREAKPOINT) == done
+    # A bin that closes before a held-up CPU's sample is unknown, and its counts come in the next.
+    assert [sum(row[BREAKPOINT] or 0 for row in rows) for rows in (slow, lab.rows())] == [done, done]
     assert len(slow) < len(lab.rows()) and any("late" in row["flags"] for row in slow)
 
 

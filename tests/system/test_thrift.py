@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Where BPF saves the cpu engine samples and ticks, the numbers stay the same."""
 
+import contextlib
 import os
 import re
 import struct
@@ -163,8 +164,11 @@ def test_without_the_right_to_use_bpf_every_switch_is_sampled(lab):
 
 
 def counters(monitor):
-    return sum(os.path.realpath(link).endswith("[perf_event]")
-               for link in Path(f"/proc/{monitor.pid}/fd").iterdir())
+    found = 0
+    for link in Path(f"/proc/{monitor.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found += os.readlink(link).endswith("[perf_event]")
+    return found
 
 
 def page_faults():
@@ -211,5 +215,6 @@ def test_a_rename_ends_a_slice_while_ticks_are_slow(lab):
     slow = time.monotonic_ns() + 600 * MS  # two drains later
     monitor.writes(lambda rows: job.do("amid 0 10000") >= 0 and rows and rows[-1]["mono_ns"] > slow)
     for _ in range(10):
-        job.do(f"amid 0 1500 + name {job.name}2 + nap 1 + name {job.name}")
-    assert 0 < total(monitor.finish(), "task-clock", name=job.name + "2") < 3 * MS
+        job.do(f"amid 0 6000 + name {job.name}2 + nap 1 + name {job.name}")
+    # Even fast ticks leave up to one bin to the new name. Slow ones alone would leave about four.
+    assert 0 < total(monitor.finish(), "task-clock", name=job.name + "2") < 15 * MS
