@@ -149,6 +149,7 @@ static void judge_curl(const struct job *job, int status)
         [52] = "the server hung up without an answer",
         [56] = "the connection broke",
         [60] = "the server's certificate is not trusted",
+        [77] = "curl has no certificates to trust; install ca-certificates",
     };
     bool known = (size_t)status < sizeof(reasons) / sizeof(reasons[0]) && reasons[status];
     char digits[4] = "";

@@ -136,6 +136,7 @@ def test_without_privilege_it_shows_ones_own_and_says_so(lab):
 
 
 @pytest.mark.needs("all_processes")
+@pytest.mark.quiet
 def test_lost_records_are_shown_and_sleepers_are_then_unknown(lab):
     job, sleeper = lab.worker(), lab.worker("sleeper")
     job.do(f"pin {min(os.sched_getaffinity(0))} + partner")
