@@ -141,7 +141,6 @@ void page_json_lane(struct pl_buf *out, const struct page_lane *lane, size_t run
     page_json_text(out, "name", track->name);
     page_json_text(out, "per", pl_per_names[schema->per]);
     page_json_text(out, "scope", pl_scope_names[track->scope]);
-    add_count(out, "cpus", track->cpus);
     add_count(out, "every", schema->every_ns);
     add_clock(out, "unixOffset", track->unix_offset_ns);
     add_count(out, "start", lane->intervals ? lane->start_ns - lane->origin_ns : 0);

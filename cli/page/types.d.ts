@@ -33,7 +33,6 @@ interface TrackInfo {
   name: string;
   per: string;
   scope: string;
-  cpus: number;
   every: number;
   unixOffset: string;
   start: number;

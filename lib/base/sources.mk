@@ -21,6 +21,8 @@ libpmulua_la_SOURCES += \
 	%D%/map.h \
 	%D%/notice.c \
 	%D%/notice.h \
+	%D%/role.c \
+	%D%/role.h \
 	%D%/sample.h \
 	%D%/spec.h \
 	%D%/spec_action.c \

@@ -14,24 +14,9 @@ enum {
     LONGEST_NAME = 4096
 };
 
-#define WORD(text)                                                                                 \
-    {                                                                                              \
-        text, sizeof(text) - 1                                                                     \
-    }
-static const struct pl_span role_names[PL_ROLE_VALUE] = {
-    WORD("time"),   WORD("mono_ns"), WORD("duration_ns"), WORD("coverage"),
-    WORD("flags"),  WORD("pid"),     WORD("tid"),         WORD("name"),
-    WORD("cgroup"), WORD("cpu"),     WORD("watch"),       WORD("type")};
-
 static enum pl_role role_of(struct pl_span name, bool any_case)
 {
-    for (enum pl_role role = 0; role < PL_ROLE_VALUE; role++) {
-        if (name.size == role_names[role].size && (name.at[0] | 0x20) == role_names[role].at[0] &&
-            (any_case ? !strncasecmp(name.at, role_names[role].at, name.size)
-                      : pl_span_starts(name, role_names[role])))
-            return role;
-    }
-    return name.size ? PL_ROLE_VALUE : PL_ROLE_NONE;
+    return pl_role_of(name.at, name.size, any_case);
 }
 
 static bool read_flags(struct pl_span text, unsigned *flags)
@@ -252,7 +237,7 @@ static int check_header(struct pl_parser *parser, const size_t *uses, struct pl_
     for (enum pl_role role = 0; role < PL_ROLE_VALUE; role++) {
         if (uses[role] > 1)
             return pl_refuse(parser, error, "the header has %s twice; rename or remove one",
-                             role_names[role].at);
+                             pl_role_name(role));
     }
     if (parser->fields.crowded)
         return pl_refuse(parser, error, "there are more than the limit of %d columns",

@@ -4,6 +4,7 @@
 #define PL_IMPORT_PARSER_H
 
 #include "base/clocks.h"
+#include "base/role.h"
 #include "import/fields.h"
 #include "import/lines.h"
 #include "import/number.h"
@@ -52,24 +53,6 @@ struct pl_item {
     uint64_t running_ns; /* or 0 */
     double cpus_used;    /* what perf makes of a clock, or 0 */
     size_t count;        /* of the parser's cells */
-};
-
-/* Our columns that hold no counts. */
-enum pl_role {
-    PL_ROLE_TIME,
-    PL_ROLE_MONO,
-    PL_ROLE_DURATION,
-    PL_ROLE_COVERAGE,
-    PL_ROLE_FLAGS,
-    PL_ROLE_PID,
-    PL_ROLE_TID,
-    PL_ROLE_NAME,
-    PL_ROLE_CGROUP,
-    PL_ROLE_CPU,
-    PL_ROLE_WATCH,
-    PL_ROLE_TYPE,
-    PL_ROLE_VALUE,
-    PL_ROLE_NONE
 };
 
 /* Warnings that are given once for a file. */

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/role.h"
 #include "metric/binding.h"
 #include "rule/expr.h"
 
@@ -12,15 +13,7 @@ _Static_assert((int)PL_EVENT_MAX_LIST <= (int)PL_MAX_EVENTS,
 
 static bool is_reserved(const char *field)
 {
-    static const char *const reserved[] = {"",      "time",  "mono_ns", "duration_ns", "coverage",
-                                           "flags", "pid",   "tid",     "name",        "cgroup",
-                                           "cpu",   "watch", "type"};
-
-    for (size_t i = 0; i < PL_COUNT(reserved); i++) {
-        if (!strcmp(field, reserved[i]))
-            return true;
-    }
-    return false;
+    return pl_role_of(field, strlen(field), false) != PL_ROLE_VALUE;
 }
 
 static int add_column(struct pl_schema *schema, struct pl_column column, const char *name,

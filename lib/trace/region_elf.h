@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Where a function's code is in its file, which is what a uprobe needs. */
+/*
+ * Where a function's code is in its file, which is what a uprobe needs. It does without libelf,
+ * which can crash its host when memory runs out.
+ */
 #ifndef PL_TRACE_REGION_ELF_H
 #define PL_TRACE_REGION_ELF_H
 
