@@ -125,6 +125,7 @@ struct pl_watch {
     bool numbered;                          /* the script gave it no name */
     struct pl_head *head;                   /* in a replay */
     bool failed;                            /* in a daemon, it alone did not start */
+    size_t kind;                            /* the place of the first watch that is like it */
     const struct pl_sampling_ops *sampling; /* NULL for a plain watch */
     void *sampling_state;
     struct pl_sample_queue samples;
@@ -224,6 +225,7 @@ struct pmulua_session {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     struct pl_strings deferred; /* log lines, each after one digit for its level */
+    atomic_bool deferred_lost;
     struct pl_cues cues, marks; /* for the sampler, and from it for the outputs */
     struct pl_switch *asked;    /* of the sampler by the host, which waits for it */
     bool released;              /* the commands have been let go */

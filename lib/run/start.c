@@ -61,9 +61,27 @@ static bool same_events(const struct pl_event_list *a, const struct pl_event_lis
     bool same = a->count == b->count;
 
     for (size_t i = 0; same && i < a->count; i++)
-        same = a->items[i].attr.type == b->items[i].attr.type &&
-               a->items[i].attr.config == b->items[i].attr.config;
+        same = !memcmp(&a->items[i].attr, &b->items[i].attr, /* NOLINT: no padding */
+                       sizeof(a->items[i].attr));
     return same;
+}
+
+static bool are_alike(const struct pl_watch *a, const struct pl_watch *b)
+{
+    return pl_riders_alike(&a->spec, &b->spec) && same_events(&a->events, &b->events) &&
+           wants_haste(a) == wants_haste(b) && pl_watch_has_budget(a) == pl_watch_has_budget(b);
+}
+
+/* Before any plan is made, since its probes rewrite the events. */
+static void sort_into_kinds(struct pmulua_session *session)
+{
+    for (size_t i = 0; i < session->watch_count; i++) {
+        size_t first = 0;
+
+        while (first < i && !are_alike(session->watches[first], session->watches[i]))
+            first++;
+        session->watches[i]->kind = first;
+    }
 }
 
 /* The kernel samples each switch once for every set of rings, so many alike watches share one. */
@@ -75,9 +93,7 @@ static void find_company(const struct pl_watch *watch, struct pl_source_config *
     for (size_t i = 0; !watch->plan.readings && i < watch->session->watch_count; i++) {
         const struct pl_watch *other = watch->session->watches[i];
 
-        if (!pl_riders_alike(&watch->spec, &other->spec) ||
-            !same_events(&watch->events, &other->events) || wants_haste(other) != config->prompt ||
-            pl_watch_has_budget(other) != (config->peek != NULL))
+        if (other->kind != watch->kind)
             continue;
         count++;
         companion = other->source ? other->source : companion;
@@ -106,7 +122,7 @@ static int open_counters(struct pl_watch *watch, struct pl_error *error)
         .context = watch,
     };
 
-    /* Only now, so that commands and actions keep the limit that we were given. */
+    /* Only now, so that commands keep the limit that we were given. */
     if (pl_descriptors_limit() < PL_USUAL_DESCRIPTORS)
         pl_descriptors_raise();
     int result = pl_plan_make(&watch->plan, &watch->spec, &watch->events, error);
@@ -208,6 +224,7 @@ static int open_everything(struct pmulua_session *session)
         (session->hosted && (session->done_bell = pl_bell_new()) < 0))
         return pl_fail(&session->error, EMFILE, "cannot make a timer: %s; raise ulimit -n",
                        strerror(errno));
+    sort_into_kinds(session);
     return pl_start_watches(session, open_counters);
 }
 

@@ -23,6 +23,7 @@ struct pl_cpu_ring {
     int cpu;
     struct pl_timeline *timeline;
     struct pl_stagger stagger;
+    struct pl_group *ring;
     bool pending; /* `next` holds a record that has not been used */
     const struct pl_cpu_ring_config *config;
     /* Only with a slow tick. Whoever reads `activity` zeroes it. */
@@ -30,11 +31,10 @@ struct pl_cpu_ring {
     struct pl_cpu_activity {
         uint64_t ticks, counts;
     } activity;
-    /* Private. */
+    /* Private, up to `next`. */
     bool handed_over;
     struct pl_group *askers[PL_MAX_ASKERS];
     uint64_t counted;
-    struct pl_group *ring;
     struct pl_cpu_lane {
         struct pl_group *group;
         uint64_t leader_id, switch_id, tick_id;

@@ -182,24 +182,28 @@ static bool read_cpu(struct engine *engine, struct cpu *cpu)
     return ran > length / 2 || length < TELLING || cpu->in_cgroup;
 }
 
-static void add_returned_cpus(struct engine *engine, uint64_t now)
+static void add_returned_cpus(struct engine *engine)
 {
-    struct pl_error ignored;
+    struct pl_error cause = {""};
 
-    if (pl_plan_cpus(engine->source.config.spec, &engine->online, &ignored))
-        return;
+    if (pl_plan_cpus(engine->source.config.spec, &engine->online, &cause))
+        engine->online.count = 0;
     for (size_t i = 0; i < engine->count; i++)
         pl_ids_remove(&engine->online, (unsigned)engine->cpus[i].number);
     for (size_t i = 0; i < engine->online.count; i++) {
         size_t added = engine->count;
+        bool failed = add_cpu(engine, (int)engine->online.items[i], &cause);
 
-        add_cpu(engine, (int)engine->online.items[i], &ignored);
+        /* With some of its cgroups it would pass for counted. */
+        while (failed && engine->count > added)
+            pl_tap_close(engine->cpus[--engine->count].tap);
         for (; added < engine->count; added++) {
             pl_tap_enable(engine->cpus[added].tap);
             engine->cpus[added].read_ns = pl_now();
         }
-        pl_bins_flag(&engine->bins, engine->bins.closed_ns, now, PL_LOST);
+        pl_bins_flag(&engine->bins, engine->bins.closed_ns, pl_now(), PL_LOST);
     }
+    pl_hotplug_note_lack(&engine->hotplug, &engine->source.config, &cause);
 }
 
 static void serve(struct pl_source *source, uint64_t now)
@@ -218,7 +222,9 @@ static void serve(struct pl_source *source, uint64_t now)
         pl_bins_flag(&engine->bins, engine->bins.closed_ns, now, PL_LOST);
     }
     if (news || engine->count < had)
-        add_returned_cpus(engine, now);
+        add_returned_cpus(engine);
+    if (engine->hotplug.lacking)
+        pl_bins_flag(&engine->bins, engine->bins.closed_ns, now, PL_LOST);
     pl_source_peek(source, &engine->bins.peek, now);
     pl_bins_close(&engine->bins, now);
     if (engine->closed)

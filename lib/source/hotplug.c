@@ -33,3 +33,17 @@ enum pl_hotplug_news pl_hotplug_poll(struct pl_hotplug *hotplug, uint64_t now)
     hotplug->due_ns = now + (told ? PL_SECOND : 100 * PL_MS);
     return changed ? PL_HOTPLUG_CHANGE : PL_HOTPLUG_ROUTINE;
 }
+
+void pl_hotplug_note_lack(struct pl_hotplug *hotplug, const struct pl_source_config *config,
+                          const struct pl_error *cause)
+{
+    /* One look may have caught a CPU on its way in or out. */
+    bool lasts = hotplug->lacking && *cause->text;
+
+    if (lasts && !hotplug->warned)
+        pl_log(config->log, PMULUA_WARNING,
+               "%s: a CPU has come online and is not counted, so rows are flagged \"lost\": %s",
+               config->spec->name, cause->text);
+    hotplug->warned |= lasts;
+    hotplug->lacking = *cause->text;
+}

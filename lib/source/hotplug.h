@@ -3,12 +3,13 @@
 #ifndef PL_SOURCE_HOTPLUG_H
 #define PL_SOURCE_HOTPLUG_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "source/source.h"
 
 struct pl_hotplug {
     int fd;
     uint64_t changes, due_ns;
+    bool lacking; /* a CPU is online and not counted, so every bin must be flagged */
+    bool warned;
 };
 
 enum pl_hotplug_news {
@@ -21,5 +22,8 @@ enum pl_hotplug_news {
 void pl_hotplug_open(struct pl_hotplug *hotplug);
 void pl_hotplug_close(struct pl_hotplug *hotplug);
 enum pl_hotplug_news pl_hotplug_poll(struct pl_hotplug *hotplug, uint64_t now);
+/* After each look. `cause` tells why a CPU could not be opened, and is empty if all could. */
+void pl_hotplug_note_lack(struct pl_hotplug *hotplug, const struct pl_source_config *config,
+                          const struct pl_error *cause);
 
 #endif

@@ -35,7 +35,8 @@ enum {
 };
 
 struct engine {
-    struct pl_rider *riders; /* the first is the one that is served */
+    /* The first is served for all. Those that share have no start, stop or end of their own. */
+    struct pl_rider *riders;
     struct pl_cpu_ring_config config;
     struct pl_cpu_ring **rings;
     struct head {
@@ -43,7 +44,7 @@ struct engine {
         struct pl_cpu_ring *ring;
     } * heap;
     size_t count;
-    struct pl_ids cpus;
+    struct pl_ids cpus; /* at the start */
     bool blind, polls_files, finished;
     uint64_t period_ns;        /* the least time between two drains */
     uint64_t lag_ns;           /* after this much silence a CPU must have been idle */
@@ -94,7 +95,7 @@ static void choose_timing(struct engine *engine)
     engine->config.timeline.edge_ns = 2 * engine->config.fast_tick_ns;
     engine->config.timeline.bin_ns = every;
     engine->lag_ns = slowest + round_up(config->prompt ? PL_MS : 10 * PL_MS, tick);
-    /* A short process must be looked up in /proc before it has gone. */
+    /* Alerts want each bin as it closes, and a new process must be looked up before it has gone. */
     bool hurried = config->prompt || pl_match_needs_proc(&config->spec->target) ||
                    (config->spec->target.cpus.count && pl_ledger_needs_tasks(config->spec));
     engine->period_ns = hurried || every >= 100 * PL_MS ? 4 * PL_MS : LONGEST_SLEEP;
@@ -161,29 +162,29 @@ static bool may_mute(const struct pl_watch_spec *spec)
            !pl_proc_in_namespace();
 }
 
-/* With a shorter interval the sampler wakes often in any case. */
+/* With a shorter interval the sampler wakes often in any case. It must hear every CPU. */
 static bool wants_doorbell(const struct pl_watch_spec *spec)
 {
-    if (pl_match_needs_proc(&spec->target))
-        return spec->every_ns >= 100 * PL_MS;
-    return spec->every_ns >= SLEEP_AT_REST && !spec->target.cpus.count;
+    return spec->every_ns >= (pl_match_needs_proc(&spec->target) ? 100 * PL_MS : SLEEP_AT_REST) &&
+           !spec->target.cpus.count;
 }
 
 static void open_doorbell(struct engine *engine)
 {
     const struct pl_source_config *config = &engine->riders->source.config;
+    struct pl_ids cpus = {0};
     struct pl_error ignored;
 
     if (wants_doorbell(config->spec) && !config->peek &&
-        !pl_plan_cpus(config->spec, &engine->cpus, &ignored))
-        pl_doorbell_open(&engine->doorbell, &engine->cpus, engine->riders->source.fd);
+        !pl_plan_cpus(config->spec, &cpus, &ignored))
+        pl_doorbell_open(&engine->doorbell, &cpus, engine->riders->source.fd);
+    pl_ids_clear(&cpus);
 }
 
 static int set_up(struct engine *engine, struct pl_error *error)
 {
     struct pl_source *source = &engine->riders->source;
     const struct pl_source_config *config = &source->config;
-    struct pl_ids online = {0};
 
     engine->config = (struct pl_cpu_ring_config){
         .timeline = {config->plan, 0, pl_proc_in_namespace(), credit, engine,
@@ -199,10 +200,9 @@ static int set_up(struct engine *engine, struct pl_error *error)
     if (source->fd < 0)
         return pl_plan_explain(config->plan, 0, SIZE_MAX, -errno, error);
     int result = pl_plan_cpus(config->spec, &engine->cpus, error);
-    if (!result)
-        result = pl_probe_online_cpus(&online, error);
-    engine->blind = engine->cpus.count < online.count;
-    pl_ids_clear(&online);
+    /* One that is offline now may come online later. */
+    engine->blind = config->spec->target.cpus.count &&
+                    engine->cpus.count < (size_t)sysconf(_SC_NPROCESSORS_CONF);
     if (!result)
         result = open_rings(engine, error);
     if (!result)
@@ -275,6 +275,9 @@ static void schedule(struct engine *engine, uint64_t now)
         engine->lag_ns;
     uint64_t latest = now + longest_sleep(engine, now);
     uint64_t tick = engine->config.timeline.tick_ns;
+    /* A short process would be gone by the next of the slowest ticks. */
+    if (pl_match_needs_proc(&engine->riders->source.config.spec->target))
+        tick = MIN(tick, SLOW_TICK);
     /* On the grid, so that the ticks can be aligned from there. */
     uint64_t due = MIN(MAX(closes, now - now % tick + engine->period_ns), latest);
 
@@ -302,6 +305,8 @@ static void close_until(struct engine *engine, uint64_t edge)
         step = MIN(edge, step - step % bins->every_ns + BINS_AT_ONCE * bins->every_ns);
         for (size_t i = 0; i < engine->count; i++)
             pl_timeline_settle(engine->rings[i]->timeline, step);
+        if (engine->hotplug.lacking)
+            pl_riders_gap(engine->riders, step);
         pl_riders_close_bins(engine->riders, step);
     }
 }
@@ -386,32 +391,63 @@ static void drain(struct engine *engine, uint64_t now)
         pl_riders_doubt(engine->riders);
 }
 
-/* True if a ring came or went. */
-static bool follow_hotplug(struct engine *engine, uint64_t now, bool suspect)
+/* Closes the rings of CPUs that have been offline, and takes the others' out of `cpus`. */
+static bool drop_dead_rings(struct engine *engine, struct pl_ids *cpus, uint64_t now, bool suspect)
 {
-    struct pl_error ignored;
-
-    if (pl_plan_cpus(engine->riders->source.config.spec, &engine->cpus, &ignored))
-        return false;
     size_t had = engine->count;
+
     for (size_t i = engine->count; i-- > 0;) {
         struct pl_cpu_ring *ring = engine->rings[i];
 
-        if (pl_ids_has(&engine->cpus, (unsigned)ring->cpu) &&
-            pl_cpu_ring_alive(ring, now, suspect)) {
-            pl_ids_remove(&engine->cpus, (unsigned)ring->cpu);
+        if (pl_ids_has(cpus, (unsigned)ring->cpu) && pl_cpu_ring_alive(ring, now, suspect)) {
+            pl_ids_remove(cpus, (unsigned)ring->cpu);
             continue;
         }
         pl_cpu_ring_close(ring);
         engine->rings[i] = engine->rings[--engine->count];
-        pl_riders_gap(engine->riders, now);
     }
-    for (size_t i = 0; i < engine->cpus.count; i++) {
-        if (!add_ring(engine, (int)engine->cpus.items[i], &ignored))
-            pl_cpu_ring_start(engine->rings[engine->count - 1], pl_now());
-        pl_riders_gap(engine->riders, now);
+    return engine->count < had;
+}
+
+/* The other CPUs' rings may have taken nearly all that can be locked. */
+static void add_late_ring(struct engine *engine, int cpu, struct pl_error *cause)
+{
+    size_t usual = engine->config.bytes;
+    struct pl_error error;
+    int result;
+
+    while ((result = add_ring(engine, cpu, &error)) == -ENOBUFS &&
+           engine->config.bytes > SMALLEST_RING_BYTES)
+        engine->config.bytes /= 2;
+    engine->config.bytes = usual;
+    if (result)
+        *cause = error;
+    else
+        pl_cpu_ring_start(engine->rings[engine->count - 1], pl_now());
+}
+
+/* Drains, and closes no bin until it is known and flagged whether a CPU has come or gone. */
+static void drain_and_follow_hotplug(struct engine *engine, uint64_t now)
+{
+    const struct pl_source_config *config = &engine->riders->source.config;
+    enum pl_hotplug_news news = pl_hotplug_poll(&engine->hotplug, now);
+    struct pl_error cause = {""};
+    struct pl_ids cpus = {0};
+
+    if (news == PL_HOTPLUG_CHANGE)
+        engine->advance_ns = PL_NEVER;
+    drain(engine, now);
+    if (!news)
+        return;
+    if (!pl_plan_cpus(config->spec, &cpus, &cause) &&
+        (drop_dead_rings(engine, &cpus, now, news == PL_HOTPLUG_CHANGE) || cpus.count)) {
+        for (size_t i = 0; !engine->finished && i < cpus.count; i++)
+            add_late_ring(engine, (int)cpus.items[i], &cause);
+        pl_riders_gap(engine->riders, pl_now());
+        open_doorbell(engine);
     }
-    return engine->cpus.count || engine->count < had;
+    pl_hotplug_note_lack(&engine->hotplug, config, &cause);
+    pl_ids_clear(&cpus);
 }
 
 static void serve(struct pl_source *source, uint64_t now)
@@ -435,13 +471,7 @@ static void serve(struct pl_source *source, uint64_t now)
     /* What rang before it is armed must be in the drain below. */
     if (now > engine->stirred_ns + 4 * busy_sleep(engine) && pl_doorbell_arm(&engine->doorbell))
         now = pl_now();
-    /* A CPU may have come or gone: no bin may close until that is known and flagged. */
-    enum pl_hotplug_news news = pl_hotplug_poll(&engine->hotplug, now);
-    if (news == PL_HOTPLUG_CHANGE)
-        engine->advance_ns = PL_NEVER;
-    drain(engine, now);
-    if (news && follow_hotplug(engine, now, news == PL_HOTPLUG_CHANGE))
-        open_doorbell(engine);
+    drain_and_follow_hotplug(engine, now);
     pl_riders_tend(engine->riders, now);
     pl_mute_tend(&engine->mute, engine->rings, engine->count, now);
     if (engine->config.timeline.slow_tick_ns)
@@ -462,7 +492,7 @@ static void restart(struct pl_source *source, uint64_t now)
     struct engine *engine = ((struct pl_rider *)source)->engine;
 
     pl_doze_restart(&engine->doze);
-    drain(engine, now);
+    drain_and_follow_hotplug(engine, now);
     pl_bins_restart(&engine->riders->bins, now);
     schedule(engine, now);
 }
@@ -483,7 +513,7 @@ static void finish(struct pl_source *source, uint64_t end_ns)
         pl_cpu_ring_retick(engine->rings[i], engine->shortest_tick_ns);
     }
     nanosleep(&wait, NULL);
-    drain(engine, pl_now());
+    drain_and_follow_hotplug(engine, pl_now());
     for (size_t i = 0; i < engine->count; i++)
         pl_cpu_ring_flush(engine->rings[i], end_ns);
     pl_riders_reap(engine->riders, PL_NEVER);

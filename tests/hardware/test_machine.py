@@ -13,6 +13,8 @@ LOOP = 50_000_000
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
 # With two CPUs, the emulator gives each some of the other's instructions.
 ROUGHLY = 0.1
+either_method = pytest.mark.parametrize(
+    "keys", [{"process": TAG + "job", "zeros": True}, {"per": "total"}], ids=["switches", "totals"])
 
 
 def unplugged(place, away, **keys):
@@ -29,8 +31,7 @@ def unplugged(place, away, **keys):
 
 @in_guests
 @pytest.mark.parametrize("away", [0, 0.3])
-@pytest.mark.parametrize("keys", [{"process": TAG + "job", "zeros": True}, {"per": "total"}],
-                         ids=["switches", "totals"])
+@either_method
 def test_a_cpu_that_goes_offline_leaves_a_flagged_gap(place, keys, away):
     result, (before, *gap, after) = unplugged(place, away, engine="cpu", cpus="1", **keys)
     assert "lost" in flags(gap[0]) and "lost" not in flags(before + after)
@@ -38,6 +39,53 @@ def test_a_cpu_that_goes_offline_leaves_a_flagged_gap(place, keys, away):
     assert total(after, "instructions:u") == approx(2 * LOOP, rel=ROUGHLY)
     assert all(row["instructions:u"] != 0 for row in gap[0] if "process" in keys), result["out.csv"]
     assert "a CPU went offline" in result.warnings()[0]
+
+
+@in_guests
+@either_method
+def test_a_cpu_that_left_just_before_the_end_is_flagged(place, keys):
+    result = place.run(f"""
+        worker job; start rules; kill -STOP $monitor
+        echo 0 >{ONLINE}; echo 1 >{ONLINE}; tell job pin 1 + faults 100 + pin 0
+        sleep 1; kill -CONT $monitor; wait $monitor
+    """, cpus=2, rules=watch(engine="cpu", every="1h", duration="1s", **keys))
+    assert "lost" in result.rows()[-1]["flags"]
+
+
+def with_a_late_cpu(place, limit, work="pin 1 + faults 100 + pin 0", **keys):
+    """`limit` runs before the start, while CPU 1 is offline. Gives the last stretch of rows too."""
+    result = place.run(f"""
+        worker job; echo 0 >{ONLINE}
+        {limit}
+        start rules; echo 1 >{ONLINE}; sleep 2.5; tell job {work}
+        stop
+    """, cpus=2, rules=watch(engine="cpu", every="100ms", **keys))
+    return result, [list(rows) for _, rows in groupby(result.rows(), lambda row: "lost" in row["flags"])][-1]
+
+
+@in_guests
+@either_method
+def test_a_cpu_that_cannot_be_opened_is_flagged_for_as_long(place, keys):
+    result, rows = with_a_late_cpu(
+        place, "start rules; set -- /proc/$monitor/fd/*; stop; ulimit -n $(($# + 4))",
+        events={f"f{i}": "faults" for i in range(10)}, **keys)
+    assert "lost" in flags(rows) and len(rows) >= 24
+    assert "a CPU has come online and is not counted" in result["rules.log"]
+
+
+@in_guests
+def test_a_late_cpu_gets_a_smaller_ring_if_need_be(place):
+    _, rows = with_a_late_cpu(place, """
+        echo 0 >/proc/sys/kernel/perf_event_paranoid; ulimit -l 4096
+        pmulua() { exec su nobody -c "exec pmulua $1"; }""", process=TAG + "job", zeros=True)
+    assert "lost" not in flags(rows) and total(rows) == approx(100, abs=5)
+
+
+@in_guests
+def test_a_name_that_is_taken_on_a_late_cpu_left_out_is_found(place):
+    _, rows = with_a_late_cpu(place, "", f"pin 1 + name {TAG}late + pin 0 + nap 1500 + faults 100",
+                              process=TAG + "late", cpus="0")
+    assert total(rows) == approx(100, abs=5)
 
 
 @in_guests

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from collectd import Collectd, needs_collectd
-from lab import Code, alert, total, watch
+from lab import Code, alert, flags, pick, total, watch
 
 pytestmark = pytest.mark.needs("all_processes")
 MANY = 10
@@ -34,6 +34,35 @@ def test_each_gets_its_own_counts(lab):
     for i, job in enumerate(jobs):
         assert total(lab.rows(f"{i}.csv")) == total(lab.rows(f"{i}.csv"), pid=job.pid) == 100 + i
     assert "exit" in lab.rows(f"{MANY - 1}.csv")[-1]["flags"] and total(lab.rows(), "minor-faults") == 100
+
+
+def test_two_kinds_in_turn_make_two_sets(lab):
+    job = lab.worker()
+    monitor = lab.start("".join(watch(process=job.name, events=f"faults:{mode}",
+                                      output=Code(f'pmu.csv "{mode}{i}"'))
+                                for i in range(MANY) for mode in "uk"))
+    assert rings(monitor.pid) == 2
+    job.do("faults 100")
+    monitor.stop()
+    assert [total(lab.rows(mode + "5"), f"faults:{mode}") for mode in "uk"] == [100, 0]
+
+
+def test_each_is_told_of_an_overrun(lab):
+    job = lab.worker()
+    job.do(f"pin {min(os.sched_getaffinity(0))} + partner")
+    job.do("pingpong 1 + nap 1 + faults 1")  # after the fork, its own pages fault too
+    monitor = lab.start(watches([job] * MANY))
+    monitor.pause()
+    job.do("pingpong 100000 + faults 5000")
+    monitor.resume()
+    monitor.says("records were lost")
+    job.do("nap 50 + faults 30")
+    monitor.stop()
+    for rows in (lab.rows(f"{i}.csv") for i in range(MANY)):
+        # Those hold the page faults of every other process meanwhile too.
+        assert sum(row["page-faults"] or 0 for row in pick(rows, name="unattributed")) >= 5000
+        assert sum(row["page-faults"] or 0 for row in pick(rows, pid=job.pid)) == 30
+        assert "lost" in flags(rows)
 
 
 def test_each_has_its_own_budget(lab):
@@ -69,14 +98,16 @@ def test_the_others_go_on_when_the_first_cannot_start(lab):
     daemon.stop()
 
 
-def test_an_exec_wakes_a_watch_that_must_read_its_arguments(lab):
-    """The programs are gone long before the next drain of a sampler that has had time to calm down."""
-    monitor = lab.start(watch(process={"cmdline": f"*{lab.name('word')}*"}, every="1s"))
+@pytest.mark.parametrize("every, pause", [("1s", 0.6), ("1h", 0)])
+def test_a_watch_that_must_read_arguments_finds_short_programs(lab, every, pause):
+    """They are gone long before a calm sampler's next drain, or the next of the slowest ticks."""
+    monitor = lab.start(watch(process={"cmdline": f"*{lab.name('word')}*"}, every=every))
+    count = 4 if pause else 20
     pids = set()
-    for _ in range(4):
-        time.sleep(0.6)
+    for _ in range(count):
+        time.sleep(pause)
         process = lab.spawn([lab.program(), "name", lab.name("word"), "+", "nap", "40"])
         pids.add(process.pid)
         process.wait()
-    # A busy machine may keep the sampler from one.
-    assert len(pids & {row["pid"] for row in monitor.finish()}) >= 3
+    # A busy machine may keep the sampler from some.
+    assert len(pids & {row["pid"] for row in monitor.finish()}) >= count * 3 / 4
