@@ -90,18 +90,30 @@ static int convert(iconv_t coder, char *in, size_t *size, int fd, struct pl_erro
     return write_all(fd, out, sizeof(out) - room, error);
 }
 
+/* Whether the copy's last line will be refused in any encoding. More would only fill the disk. */
+static bool is_hopeless(int fd, size_t unbroken)
+{
+    char head[32];
+
+    return unbroken > 8 * (size_t)PL_LONGEST_LINE &&
+           pread(fd, head, sizeof(head), 0) == sizeof(head) &&
+           !pl_recording_starts(head, sizeof(head));
+}
+
 static int copy(int from, int to, const iconv_t *coder, struct pl_error *error)
 {
     char block[BLOCK];
-    size_t size = 0;
+    size_t size = 0, unbroken = 0;
 
     for (ssize_t got; (got = read(from, block + size, sizeof(block) - size));) {
         if (got < 0)
             return fail_errno(error, "cannot read it");
+        bool broken = coder || memchr(block, '\n', (size_t)got) || memchr(block, '\r', (size_t)got);
+        unbroken = broken ? 0 : unbroken + (size_t)got;
         size += coder ? (size_t)got : 0;
         int status = coder ? convert(*coder, block, &size, to, error)
                            : write_all(to, block, (size_t)got, error);
-        if (status < 0)
+        if (status < 0 || is_hopeless(to, unbroken))
             return status;
     }
     return 0;

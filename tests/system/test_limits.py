@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Each limit in docs/limits.md: as much is taken, and more is refused, under a cap on memory and time."""
 
+import json
 import os
 import re
 import resource
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,7 @@ LIMITS = {
                "it may use 256 MiB"),
     "recursion": ("local function f(n) return n > 0 and 1 + f(n - 1) or 0 end f(N)", None, 10**9,
                   "stack overflow"),
+    "instructions": ("for _ = 1, N do end", None, 10**15, "instructions"),
 }
 
 
@@ -75,6 +78,18 @@ def test_outputs(lab, count, refusal):
 
 def test_a_script_with_no_end(lab):
     assert "the limit for a script is 4 MiB" in lab.launch("/dev/zero", under=CAPPED).wait(2).stderr
+
+
+def test_a_line_with_no_end(lab):
+    with subprocess.Popen(["tr", r"\0", "x"], stdin=open("/dev/zero"), stdout=subprocess.PIPE) as line:
+        monitor = lab.launch("replay", lab.rules(watch()), "-", stdin=line.stdout, under=CAPPED).wait(1)
+    assert "line 1 is longer than the limit" in monitor.stderr
+
+
+def test_an_expression_with_no_bottom(lab):
+    lab.write("own.json", json.dumps([{"MetricName": "m", "MetricExpr": "(" * 4000 + "1"}]))
+    stderr = lab.run('pmu.load_events "own.json" ' + watch(metrics="m"), under=CAPPED, status=2).stderr
+    assert "the limit for an expression is 64 levels" in stderr
 
 
 def test_a_message_is_cut(lab):
