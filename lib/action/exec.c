@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "action/protocol.h"
+#include "base/descriptors.h"
 #include "base/shortage.h"
 #include "base/thread.h"
 
@@ -104,6 +105,7 @@ int pl_exec_start(const char *user, struct pl_exec **out, struct pl_error *error
         return pl_fail(error, code, "cannot start %.500s, which runs actions: %s; reinstall pmulua",
                        path, strerror(code));
     }
+    pl_descriptors_restore(exec->pid);
     setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){PL_LARGEST_REQUEST}, sizeof(int));
     STAILQ_INIT(&exec->held);
     exec->fd = ends[0];

@@ -2,7 +2,10 @@
 #include "base/descriptors.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
+
+static _Atomic rlim_t given; /* the soft limit before it was raised, or 0 */
 
 size_t pl_descriptors_limit(void)
 {
@@ -28,6 +31,15 @@ bool pl_descriptors_raise(void)
 
     if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= limit.rlim_max)
         return false;
+    given = limit.rlim_cur;
     limit.rlim_cur = limit.rlim_max;
     return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+void pl_descriptors_restore(pid_t child)
+{
+    struct rlimit limit;
+
+    if (given && !getrlimit(RLIMIT_NOFILE, &limit))
+        prlimit(child, RLIMIT_NOFILE, &(struct rlimit){given, limit.rlim_max}, NULL);
 }

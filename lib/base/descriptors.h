@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 /* The usual soft limit. A host that uses select() relies on it, so it stays while it is enough. */
 #define PL_USUAL_DESCRIPTORS 1024
@@ -14,5 +15,7 @@ size_t pl_descriptors_limit(void);
 size_t pl_descriptors_in_use(void);
 /* To the hard limit. False if it was there already. */
 bool pl_descriptors_raise(void);
+/* Undoes that in a child, for the programs that it will start. */
+void pl_descriptors_restore(pid_t child);
 
 #endif

@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from lab import (NOBODY, PMULUA, SYSCALL, Code, both_engines, flags, lua, pick, total, watch)
+from collectd import Collectd, needs_collectd
+from lab import NOBODY, PMULUA, SYSCALL, Code, alert, both_engines, flags, lua, pick, total, watch
 
 CPUS = sorted(os.sched_getaffinity(0))
 MANY = {f"f{i}": "faults" for i in range(8)}
@@ -41,6 +42,20 @@ def test_a_soft_limit_is_raised_for_outputs_but_not_for_the_command(lab):
     outputs = [Code(f'pmu.csv "{i}.csv"') for i in range(30)]
     monitor = lab.run(watch(output=outputs), "--", "sh", "-c", "ulimit -n", under=["prlimit", "--nofile=32:"])
     assert monitor.stdout == "32\n" and total(lab.rows("29.csv")) > 0
+
+
+@needs_collectd
+@pytest.mark.needs("own_processes")
+def test_nor_for_the_actions_of_a_later_script(lab):
+    job = lab.worker()
+    action = Code('pmu.exec { "sh", "-c", "ulimit -n >limit" }')
+    daemon = Collectd.with_scripts(
+        lab, watch(name="a", process=job.pid, output=None),
+        watch(name="b", process=job.pid, output=None) + alert(budget=50, action=action),
+        under=["prlimit", "--nofile=100:"])
+    job.do("faults 100")
+    assert daemon.until(lambda: lab.read("limit"), "the action") == "100\n"
+    assert resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)[0] > 100
 
 
 @both_engines
