@@ -59,6 +59,7 @@ static Elf *open_elf(const char *path)
         elf_end(elf);
         elf = NULL;
     }
+    pl_shortage_note(errno);
     close(fd);
     errno = ENOEXEC;
     return elf;

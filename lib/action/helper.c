@@ -86,7 +86,11 @@ int main(void)
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
     int signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (signals < 0 || fcntl(PL_HELPER_FD, F_SETFD, FD_CLOEXEC)) {
+    if (signals < 0) {
+        perror(PL_HELPER_NAME);
+        return 1;
+    }
+    if (fcntl(PL_HELPER_FD, F_SETFD, FD_CLOEXEC)) {
         fputs(PL_HELPER_NAME " is started by pmulua, and does nothing by itself\n", stderr);
         return 2;
     }

@@ -1,7 +1,7 @@
 ## Each host is linked so that its failed calls are noted: see shortage.h.
 
 NOTED_CALLS = malloc calloc realloc reallocarray strdup strndup open openat fopen setmntent opendir \
-	fdopendir fts_open scandirat read pread readlink readdir fts_read fgets getline __getdelim syscall
+	fdopendir scandirat read pread readlink readdir fgets getline __getdelim syscall
 NOTE_LDFLAGS = $(NOTED_CALLS:%=-Wl,--wrap=%)
 
 libpmulua_la_SOURCES += %D%/shortage.c %D%/shortage.h %D%/shortage_calls.c

@@ -5,7 +5,6 @@
  */
 #include <dirent.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -41,7 +40,6 @@
 
 typedef int keep_fn(const struct dirent *);
 typedef int order_fn(const struct dirent **, const struct dirent **);
-typedef int walk_fn(const FTSENT **, const FTSENT **);
 
 /* clang-format off */
 WRAP(void *, malloc, NULL, (size_t a), (a))
@@ -57,7 +55,6 @@ WRAP(FILE *, fopen, NULL, (const char *a, const char *b), (a, b))
 WRAP(FILE *, setmntent, NULL, (const char *a, const char *b), (a, b))
 WRAP(DIR *, opendir, NULL, (const char *a), (a))
 WRAP(DIR *, fdopendir, NULL, (int a), (a))
-WRAP(FTS *, fts_open, NULL, (char *const *a, int b, walk_fn *c), (a, b, c))
 WRAP(int, scandirat, -1,
      (int a, const char *b, struct dirent ***c, keep_fn *d, order_fn *e), (a, b, c, d, e))
 
@@ -65,7 +62,6 @@ WRAP(ssize_t, read, -1, (int a, void *b, size_t c), (a, b, c))
 WRAP(ssize_t, pread, -1, (int a, void *b, size_t c, off_t d), (a, b, c, d))
 WRAP(ssize_t, readlink, -1, (const char *a, char *b, size_t c), (a, b, c))
 WRAP(struct dirent *, readdir, NULL, (DIR *a), (a))
-WRAP(FTSENT *, fts_read, NULL, (FTS *a), (a))
 WRAP(char *, fgets, NULL, (char *a, int b, FILE *c), (a, b, c))
 WRAP(ssize_t, getline, -1, (char **a, size_t *b, FILE *c), (a, b, c))
 WRAP(ssize_t, __getdelim, -1, (char **a, size_t *b, int c, FILE *d), (a, b, c, d))

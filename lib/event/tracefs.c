@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "event/parser.h"
 
 struct search {
@@ -110,12 +111,12 @@ int pl_tracefs_open(struct pl_error *error)
     }
     if (events < 0 && !stand_in)
         events = try_mounts(&search);
-    if (events == -ENOMEM)
-        return pl_no_memory(error);
-    if (events < 0 && !stand_in)
+    if (events < 0 && !pl_is_shortage(-events) && !stand_in)
         events = try_detached();
     if (events >= 0)
         return events;
+    if (pl_is_shortage(-events))
+        return pl_tracefs_fail(error, -events, "tracefs");
     if (search.failure)
         return pl_tracefs_fail(error, search.failure, search.where);
     if (events == -ENODEV)

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
+#include "base/shortage.h"
 #include "output/dialer.h"
 #include "output/outlet.h"
 #include "output/spool.h"
@@ -146,7 +147,9 @@ static void run(struct pl_sink *sink)
         sink->backlog -= text.size;
         if (carbon->spool.dropped && !atomic_exchange(&sink->lost, true))
             pl_log(sink->log, PMULUA_ERROR,
-                   "the backlog for carbon at %s is full, so its oldest values are lost",
+                   pl_shortage_take() == ENOMEM
+                       ? "out of memory: values for carbon at %s are lost"
+                       : "the backlog for carbon at %s is full, so its oldest values are lost",
                    sink->path);
         if (last && !ended)
             ended = pl_now();

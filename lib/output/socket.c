@@ -172,6 +172,10 @@ static void dismiss(struct server *server, struct pl_subscriber *subscriber)
 {
     const struct pl_missed *missed = &subscriber->missed;
 
+    if (subscriber->own.failed)
+        pl_log(server->sink.log, PMULUA_WARNING,
+               "%s: out of memory, so the subscriber with pid %d is let go", server->sink.path,
+               subscriber->pid);
     pl_subscriber_close(subscriber, &server->shared);
     if (pl_missed_any(missed))
         pl_log(server->sink.log, PMULUA_WARNING,

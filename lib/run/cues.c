@@ -129,12 +129,15 @@ void pmulua_session_signal(struct pmulua_session *session, int signal)
 static bool post(struct pmulua_session *session, struct pl_cues *cues, const struct pl_cue *cue)
 {
     pthread_mutex_lock(&session->lock);
-    struct pl_cue *slot = cues->count < MOST_CUES ? PL_PUSH(cues->items, cues->count) : NULL;
+    bool full = cues->count >= MOST_CUES;
+    struct pl_cue *slot = full ? NULL : PL_PUSH(cues->items, cues->count);
     if (slot)
         *slot = *cue;
     pthread_mutex_unlock(&session->lock);
     pl_bell_ring(cues == &session->cues ? session->sampler_bell : session->rules_bell);
-    if (!slot && !atomic_exchange(&session->cues_lost, true))
+    if (!slot && !full)
+        pl_log(&session->deferred_log, PMULUA_WARNING, "out of memory: a mark or trigger is lost");
+    if (full && !atomic_exchange(&session->cues_lost, true))
         pl_log(&session->deferred_log, PMULUA_WARNING,
                "%d marks are waiting, so further ones are dropped; send fewer", MOST_CUES);
     return slot != NULL;

@@ -256,6 +256,9 @@ static uint64_t tend_all(struct pmulua_session *session, struct pollfd *fds)
     bool stopping = session->stopping;
     uint64_t due = PL_NEVER;
 
+    /* A mark that was sent before the stop may have come since the poll. */
+    if (fds[CONTROL].revents || (stopping && session->control))
+        pl_cues_receive(session, pass.unix_offset_ns);
     for (size_t i = 0; i < session->launch_count; i++) {
         if (launches[i].revents)
             launches[i].fd = -1;
@@ -294,8 +297,6 @@ static void sample(struct pmulua_session *session, struct pollfd *fds, size_t co
             pl_cues_obey(session);
             pl_hosted_obey(session);
         }
-        if (fds[CONTROL].revents)
-            pl_cues_receive(session, pass.unix_offset_ns);
         uint64_t due = tend_all(session, fds);
         if (due == PL_NEVER)
             return;

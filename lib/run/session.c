@@ -28,8 +28,8 @@ static void defer(void *context, enum pmulua_level level, const char *line)
 
     snprintf(text, sizeof(text), "%d%s", (int)level, line);
     pthread_mutex_lock(&session->lock);
-    if (session->deferred.count < MOST_DEFERRED)
-        pl_strings_add(&session->deferred, text);
+    if (session->deferred.count < MOST_DEFERRED && pl_strings_add(&session->deferred, text))
+        session->deferred_lost = true;
     pthread_mutex_unlock(&session->lock);
     pl_bell_ring(session->rules_bell);
 }
@@ -44,6 +44,8 @@ void pl_session_write_deferred(struct pmulua_session *session)
         pl_log(&session->log, (enum pmulua_level)(lines.items[i][0] - '0'), "%s",
                lines.items[i] + 1);
     pl_strings_clear(&lines);
+    if (atomic_exchange(&session->deferred_lost, false))
+        pl_log(&session->log, PMULUA_ERROR, "out of memory: a message is lost");
 }
 
 struct pmulua_session *pmulua_session_new(enum pmulua_host host)

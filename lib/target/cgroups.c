@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "target/cgroups.h"
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <limits.h>
 #include <mntent.h>
 #include <stdio.h>
@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "target/match.h"
 #include "target/procfs.h"
 
@@ -49,23 +50,47 @@ static void add(struct pl_cgroups *cgroups, uint64_t id, const char *path)
     cgroup->generation = cgroups->generation;
 }
 
-static void walk(struct pl_cgroups *cgroups)
+static int is_subfolder(const struct dirent *entry)
 {
-    char *roots[] = {cgroups->root, NULL};
-    size_t skip = strlen(cgroups->root);
-    uint64_t began = pl_now();
-    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV | FTS_NOSTAT, NULL);
-    struct pl_cgroup *cgroup;
+    return entry->d_type == DT_DIR && strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..");
+}
+
+/* Not by fts, which crashes when memory runs out. `path` is as it was when this returns. */
+static void add_tree(struct pl_cgroups *cgroups, char path[PATH_MAX], dev_t device)
+{
+    size_t length = strlen(path), skip = strlen(cgroups->root);
+    struct dirent **children = NULL;
     struct stat info;
 
-    if (!tree)
+    if (lstat(path, &info) || (length > skip && info.st_dev != device))
         return;
-    cgroups->generation++;
-    for (const FTSENT *entry; (entry = fts_read(tree));) {
-        if (entry->fts_info == FTS_D && !stat(entry->fts_path, &info))
-            add(cgroups, info.st_ino, entry->fts_path[skip] ? entry->fts_path + skip : "/");
+    add(cgroups, info.st_ino, length > skip ? path + skip : "/");
+    int count = scandirat(AT_FDCWD, path, &children, is_subfolder, NULL);
+    for (int i = 0; i < count; i++) {
+        if ((size_t)snprintf(path + length, PATH_MAX - length, "/%s", children[i]->d_name) <
+            PATH_MAX - length)
+            add_tree(cgroups, path, info.st_dev);
+        free(children[i]);
     }
-    fts_close(tree);
+    free(children);
+    path[length] = '\0';
+}
+
+static void walk(struct pl_cgroups *cgroups)
+{
+    uint64_t began = pl_now();
+    unsigned shortages = pl_shortage_count();
+    struct pl_cgroup *cgroup;
+    char path[PATH_MAX];
+
+    memcpy(path, cgroups->root, sizeof(path));
+    cgroups->generation++;
+    add_tree(cgroups, path, 0);
+    /* What it could not see has not gone. */
+    if (shortages != pl_shortage_count()) {
+        cgroups->generation--;
+        return;
+    }
     /* Samples may still name what the last walk knew, so that is spared once. */
     PL_MAP_EACH(cgroup, &cgroups->by_id) {
         if (cgroup->generation + 1 < cgroups->generation) {

@@ -3,12 +3,15 @@
 
 import collections
 import ctypes
+import fcntl
 import itertools
 import os
 import re
 import select
 import shutil
 import signal
+import socket
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,7 +20,8 @@ from lab import BUILD, PATIENCE, WORKLOAD, Worker, parse_csv
 
 KINDS = "alloc", "open", "mmap", "read", "write"
 LANES = 8  # runs mostly wait
-CLONE_NEWNS, CLONE_NEWPID, MS_REC, MS_PRIVATE = 0x20000, 0x20000000, 0x4000, 0x40000
+CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWNET = 0x20000, 0x20000000, 0x40000000
+MS_REC, MS_PRIVATE, SIOCSIFFLAGS, IFF_UP = 0x4000, 0x40000, 0x8914, 1
 ADDR_NO_RANDOMIZE = 0x40000
 CAUSES = re.compile("memory|open files|Input/output error|No space left|No buffer space|cannot write stdout|"
                     "ran short|"
@@ -35,11 +39,15 @@ def call(function, *args):
 
 
 class Lane:
-    """Gives its thread's children a small /proc, a folder in memory, and two workers to watch."""
+    """Gives its thread's children a small /proc, a folder in memory, a loopback, and two workers."""
 
     def __init__(self, lab):
         self.lab, self.folder = lab, lab.folder / "run"
-        call(libc.unshare, CLONE_NEWNS | CLONE_NEWPID)
+        self.outside = ThreadPoolExecutor(1)
+        self.outside.submit(int).result()
+        call(libc.unshare, CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET)
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
         call(libc.mount, b"none", b"/", None, MS_REC | MS_PRIVATE, None)
         call(libc.mount, b"none", bytes(self.folder), b"tmpfs", 0, None)
         call(libc.personality, ADDR_NO_RANDOMIZE)
@@ -60,6 +68,7 @@ class Lane:
         return self
 
     def __exit__(self, *_):
+        self.outside.shutdown()
         for worker in *self.workers, self.init:
             with worker.process:
                 worker.kill()
@@ -74,7 +83,8 @@ class Run:
             (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
         environment = {"PATH": "/usr/bin:/bin", "LD_PRELOAD": BUILD / "tests/bin/fail.so",
                        "FAIL": f"{scenario.victim} {order}", "FAIL_REPORT": self.folder / "report",
-                       "PMULUA_RUNTIME_DIR": self.folder / "runtime", "MALLOC_PERTURB_": "165"}
+                       "PMULUA_RUNTIME_DIR": self.folder / "runtime", "MALLOC_PERTURB_": "165",
+                       **scenario.environment}
         with (self.folder / "stdout").open("wb") as stdout, subprocess.Popen(
                 scenario.argv, cwd=self.folder, env=environment, bufsize=0, stdin=subprocess.PIPE,
                 stdout=stdout, stderr=subprocess.PIPE) as self.process:
@@ -119,7 +129,8 @@ class Run:
     def judge(self, scenario):
         assert self.status is not None, "it hangs"
         # These leak, exit or crash by themselves when they get no memory. The numbers are still ours.
-        foreign = any(map(self.failed_in, ["libtraceevent", "libdw", "libelf"]))
+        foreign = self.order.startswith("alloc") and \
+            any(map(self.failed_in, ["libtraceevent", "libdw", "libelf"]))
         if self.status and foreign:
             return
         assert self.status >= 0, f"it crashed with signal {-self.status}"

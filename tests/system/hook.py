@@ -42,8 +42,8 @@ class Hook(ThreadingHTTPServer):
 
     tls = None
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answers, self.posts, self.released = [], [], threading.Event()
 

@@ -6,13 +6,17 @@ import json
 import os
 import random
 import re
+import socket
 import sqlite3
 import subprocess
 
 import pytest
 
+from collectd import COLLECTD, LOAD
 from failing import CAUSES, KINDS, Surplus, Sweep
-from lab import BUILD, PMULUA, SYSCALL, WORKLOAD, Code, alert, can_count, flags, lua, pick, total, watch
+from hook import Hook
+from lab import (BUILD, PATIENCE, PMULUA, SYSCALL, WORKLOAD, Code, alert, can_count, flags, lua, pick, total,
+                 watch)
 from test_regions import KNOWN, marked, regions, summary  # noqa: F401
 
 pytestmark = [pytest.mark.needs("root", "all_processes"),
@@ -26,7 +30,7 @@ SCENARIOS = {}
 
 @pytest.fixture(autouse=True)
 def namespaces():
-    if subprocess.run(["unshare", "-pf", "--mount-proc", "true"], capture_output=True).returncode:
+    if subprocess.run(["unshare", "-pfn", "--mount-proc", "true"], capture_output=True).returncode:
         pytest.skip("cannot make namespaces")
 
 
@@ -58,6 +62,7 @@ def query(path, statement):
 
 class Scenario:
     victim, tidy = "pmulua", True
+    environment = {}
     lasting = 0  # blocks that it keeps on purpose
 
     def __init_subclass__(cls, **variants):
@@ -121,6 +126,131 @@ class Wide(Workers, task={"engine": "task"}, cpu={"engine": "cpu"},
         fired = [line["pid"] for line in map(json.loads, run.read("fired").splitlines())]
         assert fired == run.lane.pids[:1] or (not fired and (not exact or CAUSES.search(run.stderr))), \
             f"the action ran for {fired}"
+
+
+def json_rows(text):
+    return [{**line, "flags": set(line["flags"].split("|"))}
+            for line in pick(map(json.loads, text.splitlines()), type="row")]
+
+
+class Talking(Workers, talking={}):
+    """A mark, a rotated file, a subscriber, a stand-in for carbon, and a webhook."""
+
+    def __init__(self, lab, _):
+        outputs = Code('{ pmu.jsonl { "out.jsonl", rotate = "1kB" }, pmu.socket "live", '
+                       'pmu.graphite { "127.0.0.1", host = "h" } }')
+        self.script(lab, watch(process="job", engine="task", output=outputs)
+                    + alert(budget=50, action=Code('pmu.webhook "http://127.0.0.1:8080"')))
+        self.argv[1:1] = "--control", "marks"
+
+    def drive(self, run):
+        with socket.create_server(("127.0.0.1", 2003)) as carbon, Hook(8080) as run.hook, \
+                socket.socket(socket.AF_UNIX) as subscriber:
+            # A thread that has entered a pid namespace can start no other.
+            run.lane.outside.submit(run.hook.serve_forever, 0.01)
+            try:
+                run.heard = ""
+                # It may end at any point.
+                with contextlib.suppress(FileNotFoundError, ConnectionError):
+                    if run.hears("pmulua: watching"):
+                        self.talk(run, subscriber)
+                run.hears(None)
+            finally:
+                run.hook.shutdown()
+            run.sent = ""
+            carbon.setblocking(False)
+            with contextlib.suppress(BlockingIOError):
+                while True:
+                    with carbon.accept()[0] as connection, connection.makefile() as file:
+                        run.sent += file.read()
+
+    def talk(self, run, subscriber):
+        subscriber.settimeout(PATIENCE)
+        subscriber.connect(str(run.folder / "live"))
+        with subscriber.makefile() as lines, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as marker:
+            lines.readline()
+            marker.sendto(b"go", str(run.folder / "marks"))
+            self.work(run.lane)
+            run.stop()
+            run.heard = lines.read()
+
+    def check(self, run):
+        written = "".join(path.read_text() for path in sorted(run.folder.glob("out*.jsonl")))
+        rows, told = json_rows(written), CAUSES.search(run.stderr)
+        exact = self.count(run, rows)
+        assert '"name":"go"' in written or "a mark or trigger is lost" in run.stderr, "the mark is missing"
+        heard = json_rows(run.heard)
+        assert heard == rows[len(rows) - len(heard):] or told, "the subscriber's rows differ"
+        assert told or self.count(run, heard) == exact
+        sent = re.findall(r"_job.derive-page-faults (\d+)", run.sent)
+        assert sent[-1:] == ["140"] or not exact, f"carbon got {sent}"
+        fired = [post.json["pid"] for post in run.hook.posts]
+        assert fired == run.lane.pids[:1] or (not fired and (told or not exact)), f"it posted {fired}"
+
+
+class Many(Workers, many={}):
+    """Nine watches on one set of rings, which has a doorbell."""
+
+    def __init__(self, lab, _):
+        self.script(lab, "".join(watch(process={"cmdline": "*/job"}, every="1s",
+                                       output=Code(f'pmu.csv "{i}"')) for i in range(9)))
+
+    def check(self, run):
+        for i in range(9):
+            self.count(run, run.rows(str(i)))
+
+
+class Cgroups(Workers, cgroups={}):
+    def __init__(self, lab, _):
+        self.script(lab, watch(process="job", per="cgroup"))
+
+    def check(self, run):
+        rows = run.rows()
+        expect([row for row in rows if row["cgroup"] != "unattributed"] or rows, "page-faults", 140)
+
+
+class Daemon(Workers, collectd={}):
+    """Only the plugin's calls fail. collectd does not give back all that it has."""
+    victim, tidy = "collectd", False
+    environment = {"FAIL_WITHIN": "pmulua.so"}
+
+    def __init__(self, lab, _):
+        if not COLLECTD:
+            pytest.skip("collectd is not installed")
+        self.argv = [COLLECTD, "-f", "-C", lab.write("collectd.conf", f"""
+            Hostname "h"
+            BaseDir "{lab.folder}/run"
+            Interval 0.02
+            LoadPlugin csv
+            {LOAD}
+            <Plugin pmulua>
+              Define "faults-too" "page-faults"
+              <Watch "w">
+                Process "job"
+                Engine "task"
+                Events "page-faults" "faults-too"
+                Every "10ms"
+                Output "csv" "{lab.folder}/run/out.csv"
+                <Alert "many">
+                  Metric "page-faults"
+                  Budget 50
+                </Alert>
+              </Watch>
+            </Plugin>
+            """)]
+
+    def drive(self, run):
+        if run.hears("entering read-loop"):
+            self.work(run.lane)
+            run.stop()
+
+    def check(self, run):
+        # A daemon has no exit status to tell that by.
+        if (rows := run.rows()) and "out.csv are lost" not in run.stderr:
+            self.count(run, rows)
+        assert rows or CAUSES.search(run.stderr), "it wrote nothing, and does not give the cause"
+        for path in run.folder.glob("h/pmulua-w_job/derive-*"):
+            assert int(path.read_text().split(",")[-1]) <= 140, "collectd got too many"
 
 
 class Threads(Workers, threads_task={"engine": "task"}, threads_cpu={"engine": "cpu"}):
@@ -261,8 +391,10 @@ class Host(Workers, host={}):
     def check(self, run):
         first, second = re.findall(r"^ended (\d+) (\d+) (\d+) (\d+)$", run.stderr, re.M)
         status, lost, _, faults = map(int, first)
+        if max(faults, int(second[3])) > 140:
+            raise Surplus(f"the sessions gave {first} and {second}")
         assert second == ("0", "0", "1", "140"), f"the next session gave {second}"
-        assert first == second or ((status or lost) and faults <= 140 and CAUSES.search(run.stderr)), \
+        assert first == second or ((status or lost) and CAUSES.search(run.stderr)), \
             f"the session gave {first}"
 
 

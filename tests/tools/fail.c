@@ -5,7 +5,8 @@
  *   FAIL="PROGRAM KIND N [CALLER STACK]"
  *
  * fails the Nth call of that kind in the program of that name; or, given a place, the Nth from
- * there. With N 0 nothing fails, and each call is listed. Lines are added to $FAIL_REPORT:
+ * there. With N 0 nothing fails, and each call is listed. If $FAIL_WITHIN is set, only calls from
+ * the file of that name count. Lines are added to $FAIL_REPORT:
  *
  *   call KIND CALLER STACK             a place, which holds while addresses are not randomised
  *   failed FUNCTION FILE+OFFSET...     N was reached
@@ -16,6 +17,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -38,6 +40,7 @@ atomic_bool fail_may_repeat = true;
 static atomic_bool armed;
 static atomic_long calls;
 static char chosen[16];
+static const char *within;
 static long nth, descriptors;
 static uintptr_t chosen_caller, chosen_stack;
 static pid_t owner;
@@ -92,7 +95,10 @@ static void tell_failure(const char *function, void *caller)
 
 bool fail_now(const char *kind, const char *function, void *caller, int code)
 {
-    if (!armed)
+    struct dl_find_object object;
+
+    if (!armed || (within && (_dl_find_object(caller, &object) ||
+                              !strstr(object.dlfo_link_map->l_name, within))))
         return false;
     if (!nth)
         tell("call %s %tx %tx\n", kind, (uintptr_t)caller, hash_stack(caller));
@@ -145,6 +151,7 @@ __attribute__((constructor)) static void begin(void)
         strcmp(program, program_invocation_short_name))
         return;
     /* NOLINTEND(cert-err34-c) */
+    within = getenv("FAIL_WITHIN");
     report = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     descriptors = count_descriptors();
     owner = getpid();

@@ -7,7 +7,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <mntent.h>
 #include <pthread.h>
 #include <spawn.h>
@@ -18,6 +17,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
@@ -107,7 +107,6 @@ void free(void *block)
 
 typedef int keep_fn(const struct dirent *);
 typedef int order_fn(const struct dirent **, const struct dirent **);
-typedef int walk_fn(const FTSENT **, const FTSENT **);
 
 /* clang-format off */
 REPLACE(int, open, OPENS, -1, (const char *a, int b, ...), (a, b, MODE_AFTER(b)))
@@ -117,19 +116,30 @@ REPLACE(FILE *, fopen, OPENS, NULL, (const char *a, const char *b), (a, b))
 REPLACE(FILE *, fopen64, OPENS, NULL, (const char *a, const char *b), (a, b))
 REPLACE(FILE *, setmntent, OPENS, NULL, (const char *a, const char *b), (a, b))
 REPLACE(DIR *, opendir, OPENS, NULL, (const char *a), (a))
-REPLACE(FTS *, fts_open, OPENS, NULL, (char *const *a, int b, walk_fn *c), (a, b, c))
 REPLACE(int, scandirat, OPENS, -1,
         (int a, const char *b, struct dirent ***c, keep_fn *d, order_fn *e), (a, b, c, d, e))
 REPLACE(int, mkostemp, OPENS, -1, (char *a, int b), (a, b))
 REPLACE(int, memfd_create, OPENS, -1, (const char *a, unsigned b), (a, b))
 REPLACE(int, socket, OPENS, -1, (int a, int b, int c), (a, b, c))
 REPLACE(int, socketpair, OPENS, -1, (int a, int b, int c, int d[2]), (a, b, c, d))
+REPLACE(int, accept4, OPENS, -1, (int a, __SOCKADDR_ARG b, socklen_t *c, int d), (a, b, c, d))
+REPLACE(int, signalfd, OPENS, -1, (int a, const sigset_t *b, int c), (a, b, c))
 REPLACE(int, pipe2, OPENS, -1, (int a[2], int b), (a, b))
 REPLACE(int, eventfd, OPENS, -1, (unsigned a, int b), (a, b))
 REPLACE(int, epoll_create1, OPENS, -1, (int a), (a))
 REPLACE(int, timerfd_create, OPENS, -1, (int a, int b), (a, b))
 REPLACE(int, pidfd_open, OPENS, -1, (pid_t a, unsigned b), (a, b))
 /* clang-format on */
+
+int fcntl(int fd, int command, ...)
+{
+    va_list rest;
+
+    va_start(rest, command);
+    long argument = va_arg(rest, long);
+    va_end(rest);
+    return command == F_DUPFD_CLOEXEC && OPENS ? -1 : NEXT(fcntl)(fd, command, argument);
+}
 
 long syscall(long number, ...)
 {
@@ -205,6 +215,8 @@ REPLACE(ssize_t, pread64, READS, -1, (int a, void *b, size_t c, off64_t d), (a, 
 REPLACE(ssize_t, readlink, READS, -1, (const char *a, char *b, size_t c), (a, b, c))
 REPLACE(struct dirent *, readdir, READS, NULL, (DIR *a), (a))
 REPLACE(ssize_t, recv, READS, -1, (int a, void *b, size_t c, int d), (a, b, c, d))
+REPLACE(ssize_t, recvfrom, READS, -1,
+        (int a, void *b, size_t c, int d, __SOCKADDR_ARG e, socklen_t *f), (a, b, c, d, e, f))
 REPLACE(size_t, fread, READS && spoil(d), 0, (void *a, size_t b, size_t c, FILE *d), (a, b, c, d))
 REPLACE(char *, fgets, READS && spoil(c), NULL, (char *a, int b, FILE *c), (a, b, c))
 REPLACE(int, __uflow, READS && spoil(a), EOF, (FILE *a), (a))
@@ -215,6 +227,9 @@ REPLACE(ssize_t, write, WRITES, -1, (int a, const void *b, size_t c), (a, b, c))
 REPLACE(ssize_t, pwrite, WRITES, -1, (int a, const void *b, size_t c, off_t d), (a, b, c, d))
 REPLACE(ssize_t, pwrite64, WRITES, -1, (int a, const void *b, size_t c, off64_t d), (a, b, c, d))
 REPLACE(ssize_t, send, SENDS, -1, (int a, const void *b, size_t c, int d), (a, b, c, d))
+REPLACE(ssize_t, sendto, SENDS, -1,
+        (int a, const void *b, size_t c, int d, __CONST_SOCKADDR_ARG e, socklen_t f),
+        (a, b, c, d, e, f))
 REPLACE(size_t, fwrite, PRINTS(d), 0, (const void *a, size_t b, size_t c, FILE *d), (a, b, c, d))
 REPLACE(int, fputs, PRINTS(b), EOF, (const char *a, FILE *b), (a, b))
 /* clang-format on */
