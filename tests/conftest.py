@@ -45,6 +45,7 @@ def pytest_configure(config):
         signal.signal(number, signal.SIG_DFL)
     config.addinivalue_line("markers", "needs(ability...): keys of `pmulua check --json`, or root")
     config.addinivalue_line("markers", "quiet: a whole run keeps it until its background work has ended")
+    config.addinivalue_line("markers", "patient: it has no deadline, so a whole run has it in the background")
     config.pluginmanager.register(sanitizers)
 
 
@@ -60,20 +61,26 @@ def pytest_runtest_setup(item):
             pytest.skip(f'"pmulua check" says that this machine does not allow: {ability}')
 
 
-def faults_of_init():
-    with open("/proc/1/stat") as file:
-        return file.read().rpartition(")")[2].split()[7]
+def disturbances():
+    """Counts of two things that add page faults to a known answer.
+
+    Some virtual machines withhold the samples of pid 1, whose faults then go to the next task, in a
+    row flagged partial. And a program that touches a page while the kernel moves it really does fault.
+    """
+    with open("/proc/1/stat") as init, open("/proc/vmstat") as memory:
+        return {"pid 1 took page faults": init.read().rpartition(")")[2].split()[7],
+                "the kernel moved pages": re.findall(r"pgmigrate_\w+ \d+", memory.read())}
 
 
 def pytest_runtest_protocol(item, nextitem):
-    """Some virtual machines withhold the samples of pid 1. Its page faults then go to the next task,
-    in a row flagged partial. So a failure while pid 1 has faulted gets one more try, and is told."""
+    """A test that fails during a disturbance gets one more try, and that is told."""
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    before = faults_of_init()
+    before = disturbances()
     reports = runtestprotocol(item, nextitem=nextitem, log=False)
+    causes = [cause for cause, count in disturbances().items() if count != before[cause]]
     if ("lab" in getattr(item, "fixturenames", []) and any(report.failed for report in reports)
-            and not any(hasattr(report, "sanitizer") for report in reports) and faults_of_init() != before):
-        print(f"\npid 1 took page faults during {item.nodeid}, which failed; trying it again")
+            and not any(hasattr(report, "sanitizer") for report in reports) and causes):
+        print(f"\n{causes[0]} during {item.nodeid}, which failed; trying it again")
         print(*re.findall(r"^E .{0,200}", "\n".join(report.longreprtext for report in reports), re.M)[:6],
               sep="\n")
         reports = runtestprotocol(item, nextitem=nextitem, log=False)

@@ -4,7 +4,7 @@
 # Those in which threads hand each other data.
 THREADED=(tests/system/test_{sanitizers,counts,alerts,actions,lua,outputs,rotation,record}.py
     tests/system/test_{readings,capture,triggers,socket,graphite,regions,thrift,trace,library}.py
-    tests/system/test_{collectd,collectd_survival,perf_script}.py)
+    tests/system/test_{collectd,collectd_survival,perf_script,top,stat,many_watches}.py)
 # What every whole run repeats under ASan and UBSan, besides the unit tests.
 SLICE=(tests/system/test_{sanitizers,counts,capture,library}.py)
 
@@ -100,9 +100,12 @@ run_everything() {
     idly asan build_and_test_asan "$tally"
     idly fuzzers run_pytest test "$tally" tests/fuzz
     idly lint run_pytest test "$tally" tests/lint
-    part "unit and system tests" run_pytest test "$tally" tests/unit tests/system -m "not quiet" --durations=10
+    idly patient run_pytest test "$tally" tests/system -m patient
+    part "unit and system tests" run_pytest test "$tally" tests/unit tests/system \
+        -m "not quiet and not patient" --durations=10
     part "sanitized unit tests" await asan
     part "sanitized system tests" run_pytest asan "$tally" "${SLICE[@]}" -m "not quiet"
+    part "tests with no deadline" await patient
     part "fuzzers" await fuzzers
     part "linters" await lint
     part "the emulated guests" await guests

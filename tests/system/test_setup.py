@@ -11,7 +11,7 @@ import pytest
 from lab import NOBODY, SOURCE, Code, Lab, can_count, machine, paranoia, parse_csv, pick, watch
 
 pytestmark = pytest.mark.unsanitized("these make plain builds of their own")
-BUILD_PATIENCE = 600
+BUILD_PATIENCE = 1200
 GENERATED = ("build*", ".git", "configure", "config.*", "autom4te.cache", "aclocal.m4", "Makefile",
              "Makefile.in", "libperf", "libtool", "*.o", "*.l[ao]", ".libs", ".deps", ".dirstamp")
 
@@ -27,6 +27,7 @@ def copy_source(to):
     return shutil.copytree(SOURCE, to, ignore=shutil.ignore_patterns(*GENERATED))
 
 
+@pytest.mark.patient
 def test_the_plain_build_installs_under_its_prefix_alone(lab):
     checkout = copy_source(lab.folder / "checkout")
     prefix, root = lab.folder / "prefix", lab.folder / "root"
@@ -40,7 +41,8 @@ def test_the_plain_build_installs_under_its_prefix_alone(lab):
         f"make install-collectdLTLIBRARIES DESTDIR={root}", shell=True, cwd=checkout)
     assert (root / "usr/lib/collectd/pmulua.so").exists()
 
-    run("./configure CFLAGS=-O0 --without-dygraphs && make pmulua", shell=True, cwd=checkout)
+    run(f"./configure --prefix={prefix} CFLAGS=-O0 --without-dygraphs && make pmulua", shell=True,
+        cwd=checkout)
     lab.run(watch(events="proc/rss/", output=Code('pmu.record "run.db"')), "--", "true")
     refused = subprocess.run([checkout / "pmulua", "report", "run.db", "-o", "run.html"], cwd=lab.folder,
                              capture_output=True, text=True)

@@ -26,6 +26,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "resident.h"
 
 /* The same in every process, so that a breakpoint on it sees rivals too. */
 #define WATCHED ((volatile uint64_t *)0x10000000) /* NOLINT(performance-no-int-to-ptr) */
@@ -557,8 +558,7 @@ int main(int argc, char **argv)
          "mmap");
     if (argc > 1)
         return argc > MOST_WORDS || run_command(argv + 1, argc - 1) < 0;
-    /* With everything in memory, the only page faults are those that were asked for. */
-    mlockall(MCL_CURRENT);
+    stay_resident();
     answer("ready\n");
     for (ssize_t size; (size = read(STDIN_FILENO, line, sizeof(line) - 1)) > 0;) {
         int count = 0;
