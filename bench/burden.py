@@ -40,7 +40,7 @@ def duration(job: Job, work: str, settling: float = 0) -> float:
     end = time.monotonic() + settling
     while time.monotonic() < end:
         job.ask(work)
-    # Each piece holds its share of the monitor's cost. The quickest holds the least of anything else.
+    # Each piece holds its share of the samples and ticks. The quickest holds the least of anything else.
     return min(job.ask(work) for _ in range(PIECES))
 
 

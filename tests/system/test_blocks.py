@@ -60,6 +60,25 @@ def test_process_filters_and_lists(lab):
     daemon.reaches("pmulua-db/derive-page-faults", 1 + 2 + 4 + 8)
 
 
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_the_plugins_own_keys_in_any_case(lab, case):
+    job = lab.worker()
+    lab.write("mine.json", '[{"MetricName": "m", "MetricExpr": "cs"}]')
+    script = lab.rules(watch(name="lua", process=job.pid, per="total", output=None))
+    text = "\n".join([
+        f'Script "{script}"', 'Define "mine" "page-faults"', 'EventList "mine.json"',
+        block("Watch", 'Name "db"', f"Process {job.pid}", 'Per "total"', 'Events "mine"', 'Metrics "m"',
+              'EventSet "faults"', 'Every "10ms"', 'Output "csv" "out.csv"',
+              alert("many", 'Action "jsonl" "out.jsonl"', 'OnClear "jsonl" "out.jsonl"'))])
+    daemon = start(lab, re.sub(r"^\W*\w+", lambda key: case(key[0]), text, flags=re.MULTILINE))
+    job.do("faults 77")
+    for series in "db/derive-mine", "db/derive-minor-faults", "lua/derive-page-faults":
+        daemon.reaches(f"pmulua-{series}", 77)
+    daemon.stop()
+    assert errors(daemon) == [] and total(lab.rows(), "mine") == 77
+    assert pick(lab.lines(), type="alert")[0]["alert"] == "many"
+
+
 def test_aliases_sets_and_defined_names(lab):
     job = lab.worker()
     daemon = start(lab, block(

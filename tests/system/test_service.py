@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from lab import NOBODY, PMULUA, SOURCE, STAGE, SYSCALL, paranoia, pick, total, watch
+from lab import NOBODY, PATIENCE, PMULUA, SOURCE, STAGE, SYSCALL, Code, alert, paranoia, pick, total, watch
+from test_profile import profile, stacks
 from test_thrift import Pair, why_no_bpf
 
 UNIT = STAGE / "lib/systemd/system/pmulua.service"
@@ -28,7 +29,7 @@ def serve(lab, script, *more):
     unit = configparser.ConfigParser(interpolation=None)
     unit.read(UNIT)
     service = unit["Service"]
-    assert service["AmbientCapabilities"] == service["CapabilityBoundingSet"]
+    assert service["AmbientCapabilities"] == service["CapabilityBoundingSet"] == "CAP_PERFMON CAP_BPF"
     (lab.folder / "etc").mkdir(exist_ok=True)
     subprocess.run(["systemd-sysusers", f"--root={lab.folder}", STAGE / "lib/sysusers.d/pmulua.conf"],
                    check=True, capture_output=True)
@@ -87,3 +88,28 @@ def test_tracepoints_take_what_the_manual_says(lab):
     monitor = serve(lab, watch(process=job.pid, events=SYSCALL), "CAP_DAC_READ_SEARCH")
     job.do("work 777")
     assert total(monitor.finish(), SYSCALL) == 777
+
+
+@runs
+@not_at_3
+def test_signals_take_what_the_manual_says(lab):
+    job = lab.worker(user=NOBODY)
+    script = watch(process=job.pid) + alert(budget=50, action=Code('pmu.signal "KILL"'))
+    monitor = serve(lab, script)
+    job.do("faults 100")
+    monitor.says("CAP_KILL")
+    monitor.stop()
+    monitor = serve(lab, script, "CAP_KILL")
+    job.begin("faults 100")
+    assert job.process.wait(PATIENCE) == -9
+
+
+@runs
+@not_at_3
+def test_the_kernels_names_take_what_the_manual_says(lab):
+    job = lab.worker()
+    monitor = serve(lab, profile(event="cpu-clock", frequency=5000, stacks=True, process=job.pid),
+                    "CAP_SYSLOG")
+    job.do("busy 200")
+    monitor.stop()
+    assert any("handle_mm_fault" in stack for stack in stacks(lab.folder / "run.db"))

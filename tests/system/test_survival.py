@@ -56,7 +56,6 @@ def test_an_overrun_ring_is_flagged_and_its_counts_are_unattributed(lab):
 @both_engines
 @pytest.mark.needs("breakpoints")
 @pytest.mark.quiet
-@pytest.mark.quiet
 def test_an_output_that_nobody_reads_for_a_while(lab, engine):
     job = lab.worker()
     wide = {f"a_long_name_for_column_{i}": "page-faults" for i in range(40)}
