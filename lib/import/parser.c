@@ -266,6 +266,9 @@ int pl_parser_next(struct pl_parser *parser, struct pl_error *error)
     if (kind <= 0)
         return kind;
     parser->item.kind = (enum pl_item_kind)kind;
+    /* A field may have been tried as a time, and been something else. */
+    if (kind == PL_ITEM_COUNT && !parser->item.timed)
+        parser->item.end_ns = 0;
     parser->pass.rows += kind == PL_ITEM_ROW || kind == PL_ITEM_COUNT;
     return 1;
 }
