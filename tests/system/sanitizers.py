@@ -28,7 +28,9 @@ def options():
     common = f"log_path={folder}/report:log_exe_name=1:allocator_may_return_null=1"
     return {
         # A test's own preload may come first, as one that makes malloc fail must.
-        "ASAN_OPTIONS": f"{common}:verify_asan_link_order=0:handle_abort=1:handle_sigill=1",
+        # GCC 12's runtime may misread the bounds of a plugin's thread-local block, and crash on them.
+        "ASAN_OPTIONS": f"{common}:verify_asan_link_order=0:handle_abort=1:handle_sigill=1"
+                        ":intercept_tls_get_addr=0",
         "LSAN_OPTIONS": f"suppressions={folder}/leaks.txt:print_suppressions=0",
         # GCC's UBSan writes to stderr whatever it is told. Its abort makes ASan log the stack.
         "UBSAN_OPTIONS": f"{common}:halt_on_error=1:abort_on_error=1:print_summary=1:report_error_type=1",
