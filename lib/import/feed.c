@@ -90,6 +90,10 @@ int pl_feed_next(struct pl_feed *feed, struct pl_error *error)
     pl_lines_seek(&parser->lines, place->offset, place->line);
     int status = pl_parser_next(parser, error);
     parser->pass = pass;
+    /* What later lines have taught the parser can make this one mean something else. */
+    if (status >= 0 &&
+        (!status || parser->item.line != place->line || parser->item.end_ns != place->end_ns))
+        return refuse(feed, "they are not all of one form", error);
     return status;
 }
 
