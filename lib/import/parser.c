@@ -145,11 +145,8 @@ struct pl_span pl_name_restore(struct pl_buf *room, struct pl_span name, bool gu
     return (struct pl_span){room->data, room->size};
 }
 
-static int try_form(struct pl_parser *parser, pl_form_fn *form, struct pl_span line,
-                    struct pl_error *error)
+static void clear_item(struct pl_item *item)
 {
-    struct pl_item *item = &parser->item;
-
     *item = (struct pl_item){.line = item->line,
                              .offset = item->offset,
                              .per = PL_PER_TOTAL,
@@ -157,6 +154,12 @@ static int try_form(struct pl_parser *parser, pl_form_fn *form, struct pl_span l
                              .tid = -1,
                              .cpu = -1,
                              .coverage = NAN};
+}
+
+static int try_form(struct pl_parser *parser, pl_form_fn *form, struct pl_span line,
+                    struct pl_error *error)
+{
+    clear_item(&parser->item);
     return form(parser, line, error);
 }
 
@@ -216,8 +219,10 @@ static int take_line(struct pl_parser *parser, struct pl_span line, struct pl_er
 {
     if (!pl_span_trim(line).size)
         return PL_ITEM_NOTHING;
-    if (memchr(line.at, 0, line.size))
+    if (memchr(line.at, 0, line.size)) {
+        clear_item(&parser->item);
         return pl_parser_damage(parser, "it holds NUL bytes", line);
+    }
     int kind = try_forms(parser, line, error);
     if (kind != PL_ITEM_ALIEN)
         return kind;
