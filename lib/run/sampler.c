@@ -256,7 +256,9 @@ static uint64_t tend_all(struct pmulua_session *session, struct pollfd *fds)
     bool stopping = session->stopping;
     uint64_t due = PL_NEVER;
 
-    /* A mark that was sent before the stop may have come since the poll. */
+    /* The pass may have been held up. What was counted or marked before the stop is the run's. */
+    if (stopping)
+        read_clocks();
     if (fds[CONTROL].revents || (stopping && session->control))
         pl_cues_receive(session, pass.unix_offset_ns);
     for (size_t i = 0; i < session->launch_count; i++) {

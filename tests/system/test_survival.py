@@ -5,11 +5,12 @@ import fcntl
 import os
 import resource
 import signal
+import socket
 import subprocess
 
 import pytest
 
-from lab import (BREAKPOINT, MS, NOBODY, Code, both_engines, flags, machine, pick, total, watch)
+from lab import BREAKPOINT, MS, NOBODY, SOURCE, Code, both_engines, flags, machine, pick, total, watch
 
 CPU = min(os.sched_getaffinity(0))
 
@@ -100,6 +101,22 @@ def test_an_interrupt_writes_the_last_partial_interval(lab, engine, number):
     monitor.wait()
     assert total(lab.rows()) == 4321
     assert lab.rows()[-1]["duration_ns"] < 60_000 * MS
+
+
+@both_engines
+@pytest.mark.unsanitized("it replaces eventfd_read()")
+def test_a_sampler_that_is_held_up_until_the_stop_keeps_all_that_came_before(lab, engine):
+    subprocess.check_call(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", lab.folder / "stall.so",
+                           SOURCE / "tests/tools/stall.c"])
+    job = lab.worker()
+    monitor = lab.start(watch(process=job.name, engine=engine, output=Code('pmu.jsonl "out.jsonl"')),
+                        before=["--control", "marks"], under=["env", "LD_PRELOAD=./stall.so"])
+    monitor.says("stalled")
+    job.do("faults 100")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as marker:
+        marker.sendto(b"go", str(lab.folder / "marks"))
+    monitor.stop()
+    assert total(pick(lab.lines(), type="row")) == 100 and pick(lab.lines(), type="mark", name="go")
 
 
 @both_engines
