@@ -96,6 +96,16 @@ static void end_rows(struct pl_ledger *ledger, struct account *account, uint64_t
     pl_series_release(&ledger->series, &account->identity);
 }
 
+/* As a withheld sample often leaves. */
+static bool is_empty(const struct pl_ledger *ledger, const struct pl_slice *slice)
+{
+    for (size_t i = 0; slice->readings && i < ledger->bins->events; i++) {
+        if (slice->readings[i].count)
+            return false;
+    }
+    return slice->t0 == slice->t1;
+}
+
 /* Counts that may or may not be the target's. A total or a CPU has no row to set them apart in. */
 static void credit_unknown(struct pl_ledger *ledger, const struct pl_slice *slice, unsigned flags)
 {
@@ -105,11 +115,11 @@ static void credit_unknown(struct pl_ledger *ledger, const struct pl_slice *slic
             ledger->sought->who = ledger->series.special[PL_KEY_UNATTRIBUTED];
         return;
     }
-    if (pl_per_fields(ledger->spec->per) & (PL_HAS_NAME | PL_HAS_CGROUP))
+    if (!(pl_per_fields(ledger->spec->per) & (PL_HAS_NAME | PL_HAS_CGROUP)))
+        flags |= flags ? 0 : PL_PARTIAL;
+    else if (flags || !is_empty(ledger, slice))
         pl_bins_credit(ledger->bins, ledger->series.special[PL_KEY_UNATTRIBUTED], slice->t0,
                        slice->t1, slice->readings, 0);
-    else
-        flags |= flags ? 0 : PL_PARTIAL;
     if (flags)
         pl_bins_flag(ledger->bins, slice->t0, slice->t1, flags);
 }

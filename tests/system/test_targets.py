@@ -15,6 +15,8 @@ exact = pytest.mark.needs("breakpoints")
 
 
 def sums(rows, key, event="page-faults"):
+    # A task whose samples the kernel withholds may run at any time, and might be in any cgroup.
+    rows = [row for row in rows if row[event] or "unattributed" not in (row.get("name"), row.get("cgroup"))]
     return {who: total(rows, event, **{key: who}) for who in {row[key] for row in rows}}
 
 
